@@ -1,0 +1,286 @@
+//! `JobGuard`: the verdict on one workload, and its evidence.
+
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Class, Condition, Mode, ResourceList, Text, Time, digest};
+
+/// Names the workload. A guard grants nothing: authority comes from policies.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "JobGuard", namespaced, category = "jobwarden")]
+#[kube(status = "GuardStatus", doc = "jobwarden's verdict on one workload. Only jobwarden writes it.")]
+#[kube(selectable = ".status.phase", selectable = ".status.cause", selectable = ".spec.workload.kind")]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Cause", type_ = "string", json_path = ".status.cause"))]
+#[kube(printcolumn(name = "Free-Retries", type_ = "integer", json_path = ".status.freeRetries"))]
+#[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
+#[kube(printcolumn(name = "Policy", type_ = "string", json_path = ".status.policy", priority = "1"))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+pub struct JobGuardSpec {
+    /// The workload, in the guard's namespace.
+    #[x_kube(validation = Rule::new("self == oldSelf").message("a guard stays with its workload"))]
+    pub workload: WorkloadRef,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadRef {
+    /// The workload's group and version.
+    pub api_version: Text,
+    /// The workload's kind.
+    pub kind: Text,
+    /// The workload's name.
+    pub name: Text,
+    /// Tells the workload from an earlier one of the same name.
+    pub uid: Text,
+}
+
+/// `<kind>-<name>` in lower case.
+pub fn guard_name(kind: &str, name: &str) -> String {
+    shorten(format!("{kind}-{name}").to_lowercase(), 253)
+}
+
+/// A name of at most `limit` bytes, which ends in a hash of the whole if it had to be cut.
+pub fn shorten(name: String, limit: usize) -> String {
+    if name.len() <= limit {
+        return name;
+    }
+    let head = name[..name.floor_char_boundary(limit - 17)].trim_end_matches(['-', '.']);
+    format!("{head}-{:016x}", digest(&name))
+}
+
+// Declared worst first, which is the order of listings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Stuck,
+    Outdated,
+    Failed,
+    #[default]
+    Waiting,
+    Running,
+    Succeeded,
+}
+
+impl Phase {
+    pub const ALL: [Self; 6] =
+        [Self::Stuck, Self::Outdated, Self::Failed, Self::Waiting, Self::Running, Self::Succeeded];
+
+    pub fn needs_attention(self) -> bool {
+        matches!(self, Self::Stuck | Self::Outdated)
+    }
+
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Failed | Self::Succeeded)
+    }
+}
+
+/// The verdict and its evidence.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GuardStatus {
+    /// `Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked.
+    pub phase: Phase,
+    /// The finding that best explains the phase. An open set of strings.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub cause: Text,
+    /// Whose fault the cause is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    /// When the cause, or without one the phase, began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    /// Names the pod, container, node or object at fault, and the fix.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub message: Text,
+    /// The policy that applies, as `Kind/name`.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub policy: Text,
+    /// The mode that the policy is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// What a rule asks for now, and what came of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Ruling>,
+    /// How many pods were replaced at no cost to the workload's own budget.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub free_retries: u32,
+    /// Starts at 1, and advances each time that the workload is released from `Outdated`.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub revision: u32,
+    /// What the API server would give the workload's pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    /// The latest 20 findings and actions, oldest first. They outlive pods and Events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
+    /// `Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected` and `Outdated`.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// jobwarden's own bookkeeping, which lets it restart without losing a count. Do not depend on it.
+    #[serde(default, skip_serializing_if = "Memory::is_empty")]
+    pub memory: Memory,
+}
+
+impl GuardStatus {
+    /// Leaves the findings and their clocks, so that other rules can be tried on them.
+    pub fn forget_rulings(&mut self) {
+        (self.decision, self.free_retries) = (None, 0);
+        self.memory.counted.clear();
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Ruling {
+    /// The rule's action.
+    pub action: Action,
+    /// The rule's name.
+    pub rule: Text,
+    /// `Taken`, `Audited` (the policy is in `Audit`), `Delayed` (it will be taken) or `Skipped` (it is not safe).
+    pub outcome: Outcome,
+    /// What was done, or why not.
+    pub message: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    Taken,
+    Audited,
+    Delayed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryEntry {
+    /// When it happened.
+    pub time: Time,
+    /// The finding's cause, or one of `Recovered`, `Released`, `ResourcesChanged` and `Succeeded`.
+    pub cause: Text,
+    /// What happened.
+    pub message: Text,
+    /// The pod at fault.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub pod: Text,
+    /// That pod's node.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub node: Text,
+    /// What a rule asked for, and what came of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Ruling>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Resources {
+    /// One entry for each pod template.
+    pub pod_sets: Vec<PodSetResources>,
+    /// The sum of `count` times `requests`.
+    pub total: ResourceList,
+    /// True from admission until the next suspension: LimitRange changes no longer alter these figures.
+    #[serde(default)]
+    pub frozen: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodSetResources {
+    /// The replicated job, replica type or Ray group, or `main`.
+    pub name: Text,
+    /// How many of these pods run at once.
+    #[schemars(with = "i64")]
+    pub count: u32,
+    /// One pod's requests, with its overhead.
+    pub requests: ResourceList,
+    /// One pod's limits, with its overhead.
+    pub limits: ResourceList,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Memory {
+    /// The latest pods or runs that were counted, as `time/hash`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counted: Vec<Text>,
+    /// The resource version up to which ended pods were counted.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub counted_through: Text,
+    /// Failures in a row, by rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub streaks: Vec<Streak>,
+    /// When each present finding began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<Clock>,
+    /// Whether the workload was suspended, so that its resumption is noticed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
+    /// When it was last seen to resume.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed: Option<Time>,
+    /// Since when its operator has owed it a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owed_since: Option<Time>,
+    /// The fingerprint of a template that can be edited.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub template: Text,
+    /// Pods or runs made up to this time may come from an earlier template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_since: Option<Time>,
+}
+
+impl Memory {
+    pub const EMPTY: Self = Self {
+        counted: Vec::new(),
+        counted_through: Text::EMPTY,
+        streaks: Vec::new(),
+        clocks: Vec::new(),
+        suspended: false,
+        resumed: None,
+        owed_since: None,
+        template: Text::EMPTY,
+        template_since: None,
+    };
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::EMPTY
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Streak {
+    /// A hash of the policy, rule, template and revision, so that a change to any starts the count again.
+    pub id: Text,
+    /// Matches in a row.
+    #[schemars(with = "i32")]
+    pub count: u32,
+    /// The cause of the failure that completed the count, kept until the action is taken.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub cause: Text,
+    /// That failure's message.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub message: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Clock {
+    /// The finding's cause.
+    pub cause: Text,
+    /// When it began.
+    pub since: Time,
+    /// The pod that it began with.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub pod: Text,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_are_hashed_apart() {
+        assert_eq!(guard_name("PyTorchJob", "train"), "pytorchjob-train");
+        let [a, b] = ["a", "b"].map(|end| guard_name("JobSet", &format!("{}{end}", "x.".repeat(126))));
+        assert!(a != b && a.len() <= 253 && !a.contains(".-"), "{a} {b}");
+    }
+}

@@ -1,0 +1,26 @@
+//! The annotations, labels and pod conditions that jobwarden reads and writes on other objects.
+
+pub const API_VERSION: &str = "jobwarden.dev/v1alpha1";
+pub const PREFIX: &str = "jobwarden.dev/";
+/// Our name as a field manager and as the source of Events.
+pub const COMPONENT: &str = "jobwarden";
+/// Starts the message of a failure that we wrote into a workload's status, and so marks it as ours.
+pub const FAILED_BY_US: &str = "jobwarden: ";
+
+pub const RETRY_CONDITION: &str = "jobwarden.dev/Retry";
+
+pub const IGNORE: &str = "jobwarden.dev/ignore";
+pub const RELEASE: &str = "jobwarden.dev/release";
+pub const PARKED: &str = "jobwarden.dev/parked";
+pub const REVISION: &str = "jobwarden.dev/revision";
+pub const PROTECTED: &str = "jobwarden.dev/protected";
+pub const IDLE: &str = "jobwarden.dev/idle";
+/// On a pool's pod: the revision and the template that it was made from.
+pub const ORIGIN: &str = "jobwarden.dev/origin";
+
+pub const POOL_LABEL: &str = "jobwarden.dev/pool";
+pub const ROLE_LABEL: &str = "jobwarden.dev/role";
+pub const BUILT_IN_LABEL: &str = "jobwarden.dev/built-in";
+
+pub const RUNNER: &str = "runner";
+pub const LISTENER: &str = "listener";

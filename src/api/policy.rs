@@ -1,0 +1,147 @@
+//! `JobPolicy` and `ClusterJobPolicy`.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Duration, MAX_RULES, Phase, Rule};
+
+/// Selects workloads in its namespace, and says what to do when they fail or get stuck.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
+#[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "JobPolicy", namespaced, category = "jobwarden")]
+#[kube(status = "PolicyStatus", doc = "Failure and liveness rules for the batch workloads of one namespace.")]
+#[kube(printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(name = "Selected", type_ = "integer", json_path = ".status.selected"))]
+#[kube(printcolumn(name = "Stuck", type_ = "integer", json_path = ".status.phases.Stuck"))]
+#[kube(printcolumn(name = "Outdated", type_ = "integer", json_path = ".status.phases.Outdated"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct JobPolicySpec {
+    /// Selects workloads by their labels. Absent: every workload.
+    pub selector: Option<LabelSelector>,
+    /// The kinds to select. Absent: all that are supported.
+    #[schemars(length(min = 1, max = 32))]
+    pub kinds: Option<Vec<WorkloadKind>>,
+    /// `Audit` records what would be done and does nothing. `Enforce` does it.
+    #[serde(default)]
+    pub mode: Mode,
+    /// Of several policies of one rank, the higher priority applies, and then the first name.
+    #[serde(default)]
+    pub priority: i32,
+    /// How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
+    pub stuck_after: Option<Duration>,
+    /// Free retries for each workload. Absent: 5 for each pod that the workload runs at once.
+    #[schemars(range(min = 0))]
+    pub max_free_retries: Option<i32>,
+    /// Names of the containers that only serve the work. `*` stands for any text. Absent: well-known mesh and proxy containers.
+    #[schemars(length(max = 64))]
+    pub sidecars: Option<Vec<String>>,
+    /// For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none.
+    #[schemars(length(max = MAX_RULES))]
+    pub rules: Option<Vec<Rule>>,
+}
+
+/// Selects workloads in any namespace, and says what to do when they fail or get stuck.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
+#[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "ClusterJobPolicy", category = "jobwarden")]
+#[kube(status = "PolicyStatus", doc = "Failure and liveness rules for batch workloads across namespaces.")]
+#[kube(printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"))]
+#[kube(printcolumn(name = "Overridable", type_ = "boolean", json_path = ".spec.overridable"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(name = "Selected", type_ = "integer", json_path = ".status.selected"))]
+#[kube(printcolumn(name = "Stuck", type_ = "integer", json_path = ".status.phases.Stuck"))]
+#[kube(printcolumn(name = "Outdated", type_ = "integer", json_path = ".status.phases.Outdated"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterJobPolicySpec {
+    #[serde(flatten)]
+    pub policy: JobPolicySpec,
+    #[serde(flatten)]
+    pub reach: Reach,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reach {
+    /// Selects namespaces by their labels. Absent: every namespace.
+    pub namespace_selector: Option<LabelSelector>,
+    /// Whether a `JobPolicy` or the `jobwarden.dev/ignore` annotation may override this policy.
+    #[serde(default = "yes")]
+    pub overridable: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Audit,
+    Enforce,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum WorkloadKind {
+    Job,
+    CronJob,
+    JobSet,
+    PyTorchJob,
+    TFJob,
+    XGBoostJob,
+    MPIJob,
+    TrainJob,
+    RayJob,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LabelSelector {
+    /// Labels that must all be present with these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Requirements that must all hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    /// The label's name.
+    pub key: String,
+    /// How the label relates to `values`.
+    pub operator: LabelOperator,
+    /// Required for `In` and `NotIn`, and empty otherwise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum LabelOperator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+/// What the policy applies to, and whether it is valid.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyStatus {
+    /// How many workloads this policy applies to.
+    #[serde(default)]
+    pub selected: i32,
+    /// Those workloads by phase.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, i32>")]
+    pub phases: BTreeMap<Phase, i32>,
+    /// `Ready` is False, and names the field, when the policy is invalid.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,112 @@
+//! Rules, as policies and runner pools write them.
+
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Duration, Truth};
+
+pub const MAX_RULES: usize = 32;
+pub const MAX_PATTERNS: usize = 8;
+pub const MAX_PATTERN_LENGTH: usize = 256;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rule {
+    /// Shown in guards, Events and failure messages. Defaults to the rule's position, such as `rule-1`.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: Option<String>,
+    /// Which findings the rule is for. Fields are ANDed, and the entries of a list are ORed.
+    pub r#match: Match,
+    /// How long a finding that blocks must have held. Defaults to `stuckAfter`. It does not apply to a pod that has failed.
+    pub r#for: Option<Duration>,
+    /// How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub count: Option<i32>,
+    /// `Report`: status, Event and metric only. `Retry`: replace the pod at no cost to the workload's own budget. `Fail`: end the workload as failed. `Park`: stop it until its template changes.
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, KubeSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[x_kube(validation = Rule::new("has(self.classes) || has(self.causes) || has(self.podReasons) || has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) || has(self.containers) || has(self.roles) || has(self.messagePatterns)").message("match is empty: give it at least one field"))]
+pub struct Match {
+    /// Classes of finding. Class `Waiting` matches only through `classes` or `causes`.
+    #[schemars(length(min = 1, max = 5))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classes: Option<Vec<Class>>,
+    /// Causes, such as `ImageUnavailable`.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causes: Option<Vec<String>>,
+    /// Values of `pod.status.reason`. `*` stands for any text.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_reasons: Option<Vec<String>>,
+    /// Conditions of the pod.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_conditions: Option<Vec<PodConditionMatch>>,
+    /// A container's waiting or terminated reason. `*` stands for any text.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_reasons: Option<Vec<String>>,
+    /// A container's exit code. A container that exits 0 never matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_codes: Option<ExitCodes>,
+    /// Names of containers at fault. `containerReasons` and `exitCodes` must hold for the same container.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub containers: Option<Vec<String>>,
+    /// Replicated jobs, replica types or Ray groups. Case is ignored.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roles: Option<Vec<String>>,
+    /// Regular expressions (no look-around), searched for in what the pod, its containers or the Event said.
+    #[schemars(length(min = 1, max = MAX_PATTERNS), inner(length(min = 1, max = MAX_PATTERN_LENGTH)))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_patterns: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PodConditionMatch {
+    /// The condition's type, such as `DisruptionTarget`.
+    #[schemars(length(min = 1, max = 316))]
+    pub r#type: String,
+    /// Defaults to `True`.
+    pub status: Option<Truth>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExitCodes {
+    /// Whether the exit code must be among `values`, or must not.
+    pub operator: SetOperator,
+    /// Exit codes.
+    #[schemars(length(min = 1, max = 255))]
+    pub values: Vec<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum SetOperator {
+    In,
+    NotIn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    Report,
+    Retry,
+    Fail,
+    Park,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Class {
+    Waiting,
+    Infrastructure,
+    Spec,
+    Application,
+    Unknown,
+}
