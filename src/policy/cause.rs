@@ -1,0 +1,97 @@
+//! The causes, and whose fault each is.
+
+use std::fmt;
+
+use crate::api::{Class, Text};
+
+macro_rules! causes {
+    ($($cause:ident: $class:ident,)*) => {
+        /// Of several findings, the one declared first explains the others.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Cause { $($cause,)* }
+
+        impl Cause {
+            pub const ALL: &[Self] = &[$(Self::$cause,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$cause => stringify!($cause),)* }
+            }
+
+            pub fn class(self) -> Class {
+                match self { $(Self::$cause => Class::$class,)* }
+            }
+        }
+    };
+}
+
+causes! {
+    OperatorDown: Infrastructure,
+    NodeLost: Infrastructure,
+    LimitRangeViolated: Spec,
+    ExceedsQuota: Spec,
+    MissingReference: Spec,
+    ImageUnavailable: Spec,
+    PodsRefused: Spec,
+    CannotStart: Spec,
+    WebhookUnavailable: Infrastructure,
+    NodeCannotStartPod: Infrastructure,
+    RegistryUnavailable: Infrastructure,
+    StuckTerminating: Infrastructure,
+    NodeRejectedPod: Infrastructure,
+    NodePressure: Infrastructure,
+    NodeShutdown: Infrastructure,
+    Disrupted: Infrastructure,
+    OutOfMemory: Application,
+    StorageLimitExceeded: Application,
+    CrashLooping: Application,
+    SidecarOutlivesWork: Application,
+    ExitedNonZero: Application,
+    DeadlineExceeded: Application,
+    OperatorUnresponsive: Infrastructure,
+    Unknown: Unknown,
+    ManagedElsewhere: Waiting,
+    Suspended: Waiting,
+    Queued: Waiting,
+    QuotaFull: Waiting,
+    WaitingForCapacity: Waiting,
+    BackingOff: Waiting,
+    Starting: Waiting,
+    Idle: Waiting,
+}
+
+impl Cause {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|cause| cause.name() == name)
+    }
+
+    pub fn is_waiting(self) -> bool {
+        self.class() == Class::Waiting
+    }
+
+    /// Whether it is part of every healthy workload's life, and so not worth a line of history.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::BackingOff | Self::Starting | Self::Idle)
+    }
+
+    /// Whether the node that the pod is on is to blame.
+    pub fn blames_node(self) -> bool {
+        use Cause::*;
+        matches!(self, NodeLost | NodeCannotStartPod | StuckTerminating | NodeRejectedPod | NodePressure | NodeShutdown)
+    }
+
+    pub fn blames_operator(self) -> bool {
+        matches!(self, Self::OperatorDown | Self::OperatorUnresponsive)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl From<Cause> for Text {
+    fn from(cause: Cause) -> Self {
+        cause.name().into()
+    }
+}

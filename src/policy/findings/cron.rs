@@ -1,0 +1,64 @@
+//! A CronJob shows the state of its worst active run.
+
+use super::{Finding, Survey, refusal, resumption, survey, wind};
+use crate::{
+    api::{Memory, Seconds, Time},
+    policy::{
+        Cause,
+        facts::{Facts, Workload},
+        outdated,
+        resources::{self, Assessment},
+        sooner,
+    },
+};
+
+/// How long after an edit the CronJob controller may still make a run from the old template.
+const CONTROLLER_LAG: Seconds = 10;
+
+/// Whether a run was made from the CronJob's present template, and since its last release.
+pub fn is_current_run(run: &Facts, cron_job: &Workload, memory: &Memory) -> bool {
+    let job = &run.workload;
+    let same = cron_job.fingerprint.matches(&job.fingerprint.text(run.is_under_kueue()));
+    // Admission webhooks may have changed the run's copy of the template.
+    let later = cron_job.fingerprint.matches(&memory.template)
+        && memory.template_since.is_some_and(|since| job.meta.created > since + CONTROLLER_LAG);
+    (same || later) && outdated::is_of_revision(&job.meta, cron_job)
+}
+
+pub fn survey_runs(facts: &Facts, assessment: &Assessment, memory: &mut Memory, now: Time) -> Survey {
+    let cron_job = &facts.workload;
+    let resumed = resumption(facts, memory, now);
+    let active: Vec<_> = facts.runs.iter().filter(|run| run.workload.end().is_none()).collect();
+    let mut findings = Vec::new();
+    if active.is_empty() {
+        let last_run = facts.runs.iter().filter_map(|run| run.workload.end()).map(|end| end.time).max();
+        let started = facts.runs.iter().map(|run| run.workload.meta.created).fold(resumed, Time::max);
+        let since = last_run.unwrap_or(cron_job.meta.created);
+        findings.push(if cron_job.suspended {
+            Finding::new(Cause::Suspended, cron_job.edited.or(since), "It is suspended, so no run is started")
+                .estimated()
+        } else {
+            Finding { not_before: since, ..Finding::new(Cause::Idle, since, "It waits for its next run") }
+        });
+        findings.extend(refusal::standing(facts, started).filter(|_| !cron_job.suspended));
+        findings.extend(assessment.finding(facts));
+    }
+    wind(&mut findings, facts, memory, resumed, now);
+
+    let mut result = Survey { findings, running: false, look_again: None };
+    for run in active {
+        let of_current_run = Some(is_current_run(run, cron_job, memory));
+        let inner = survey(run, &resources::assess(run), &mut run.memory().clone(), now);
+        result.running |= inner.running;
+        result.look_again = sooner(result.look_again, inner.look_again, now);
+        result.findings.extend(inner.findings.into_iter().map(|finding| Finding {
+            message: format!("Run {:?}: {}", run.workload.name(), finding.message),
+            of_current_run,
+            ..finding
+        }));
+    }
+    let stuck_after = facts.policy().stuck_after;
+    result.findings.retain(|finding| !(result.running && finding.cause.is_routine()));
+    result.findings.sort_by_key(|finding| (!finding.is_overdue(stuck_after, now), finding.cause, finding.since));
+    result
+}

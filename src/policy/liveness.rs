@@ -1,0 +1,307 @@
+//! Whether an operator is alive, from its Lease and its Deployment. No timestamp inside a Lease is read.
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::{Value, json};
+
+use super::facts::{Deployment, Key, Kind, Meta};
+use crate::{
+    api::{Condition, Conditions, Duration, OperatorProbeSpec, ProbeStatus, Seconds, Text, Time, Truth, human, names},
+    json::{self, Json},
+};
+
+const DEFAULT_TIMEOUT: Seconds = 60;
+const RENEWED: &str = "LeaseRenewed";
+const STOPPED: &str = "LeaseStopped";
+const UNPROVEN: &str = "LeaseUnproven";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Probe {
+    pub meta: Meta,
+    pub generation: i64,
+    pub built_in: bool,
+    pub spec: OperatorProbeSpec,
+    pub status: ProbeStatus,
+    pub timeout: Seconds,
+    pub error: Option<String>,
+}
+
+/// One operator's state, as its workloads see it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operator {
+    /// The kind that it serves.
+    pub kind: Kind,
+    pub probe: Text,
+    pub alive: Truth,
+    pub since: Time,
+    pub message: Text,
+    pub timeout: Seconds,
+}
+
+/// Each operator as its own manifests and its Helm chart install it. Namespaces vary, so none is named.
+pub fn built_in_probes() -> &'static [Arc<Probe>] {
+    static PROBES: LazyLock<Vec<Arc<Probe>>> = LazyLock::new(|| {
+        let by = |labels: Value| json!({"selector": {"matchLabels": labels}});
+        let among = |key: &str, values: Value| json!({"key": key, "operator": "In", "values": values});
+        let name = "app.kubernetes.io/name";
+        let trainer = json!({"selector": {
+            "matchLabels": {"app.kubernetes.io/component": "manager"},
+            "matchExpressions": [among(name, json!(["trainer", "kubeflow-trainer"]))],
+        }});
+        let kuberay = json!({"selector": {"matchExpressions": [among(name, json!(["kuberay", "kuberay-operator"]))]}});
+        let kueue = by(json!({name: "kueue", "control-plane": "controller-manager"}));
+        let training = by(json!({"control-plane": "kubeflow-training-operator"}));
+        let probes = [
+            (
+                "kube-controller-manager",
+                json!(["Job", "CronJob"]),
+                json!({"name": "kube-controller-manager", "namespace": "kube-system"}),
+                Value::Null,
+            ),
+            ("jobset", json!(["JobSet"]), json!({"name": "6d4f6a47.jobset.x-k8s.io"}), by(json!({name: "jobset"}))),
+            (
+                "training-operator",
+                json!(["PyTorchJob", "TFJob", "XGBoostJob"]),
+                json!({"name": "1ca428e5.training-operator.kubeflow.org"}),
+                training,
+            ),
+            ("mpi-operator", json!(["MPIJob"]), json!({"name": "mpi-operator"}), by(json!({"app": "mpi-operator"}))),
+            ("trainer", json!(["TrainJob"]), json!({"name": "trainer.kubeflow.org"}), trainer),
+            ("kuberay", json!(["RayJob"]), json!({"name": "ray-operator-leader"}), kuberay),
+            ("kueue", json!(["Workload"]), json!({"name": "c1f6bfd2.kueue.x-k8s.io"}), kueue),
+        ];
+        let probe = |(name, kinds, lease, deployment): (&str, _, _, _)| {
+            let meta = Meta { key: Key::new(Kind::OperatorProbe, &Text::EMPTY, &name.into()), ..Meta::default() };
+            let spec: Value = json!({"kinds": kinds, "lease": lease, "deployment": deployment});
+            Arc::new(Probe { built_in: true, ..Probe::new(meta, &json!({"spec": spec})) })
+        };
+        probes.into_iter().map(probe).collect()
+    });
+    &PROBES
+}
+
+/// The probe that speaks for a kind at an API version: a user's before ours.
+pub fn probe_for<'a>(
+    probes: impl Iterator<Item = &'a Arc<Probe>>,
+    kind: Kind,
+    api_version: &str,
+) -> Option<&'a Arc<Probe>> {
+    // Two operators serve MPIJob, at different versions.
+    let ours = if kind == Kind::MPIJob && api_version.ends_with("/v1") { Kind::PyTorchJob } else { kind };
+    let serves = |probe: &&Arc<Probe>| probe.serves(if probe.built_in { ours } else { kind });
+    probes
+        .filter(serves)
+        .min_by_key(|probe| (probe.built_in, &probe.meta.key.name))
+        .or_else(|| built_in_probes().iter().find(serves))
+}
+
+/// A Lease as the prober has seen it, timed on our own monotonic clock.
+#[derive(Clone, Debug)]
+pub struct LeaseSighting {
+    /// `namespace/name`.
+    pub name: Text,
+    pub version: u64,
+    /// Whether we have seen it change.
+    pub changed: bool,
+    /// For how long we have seen it without a break, unchanged.
+    pub quiet: Seconds,
+}
+
+impl LeaseSighting {
+    pub fn first(lease: &Meta) -> Self {
+        Self {
+            name: format!("{}/{}", lease.key.namespace, lease.key.name).into(),
+            version: lease.version,
+            changed: false,
+            quiet: 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    pub leases: Vec<LeaseSighting>,
+    pub deployments: Vec<Arc<Deployment>>,
+    /// False for a single look, which cannot see a Lease change.
+    pub watched: bool,
+    /// What could not be read.
+    pub forbidden: Option<Kind>,
+}
+
+struct Evidence {
+    alive: Truth,
+    reason: &'static str,
+    message: String,
+    since: Time,
+}
+
+impl Probe {
+    pub fn new(meta: Meta, object: &Value) -> Self {
+        let spec = json::parse::<OperatorProbeSpec>(&object["spec"], "spec");
+        let timeout = spec.as_ref().map_err(String::clone).and_then(check);
+        Self {
+            meta,
+            generation: object["metadata"]["generation"].as_i64().unwrap_or_default(),
+            built_in: object["metadata"]["labels"][names::BUILT_IN_LABEL].is_true(),
+            status: json::parse(&object["status"], "").unwrap_or_default(),
+            spec: spec.unwrap_or_default(),
+            timeout: *timeout.as_ref().unwrap_or(&DEFAULT_TIMEOUT),
+            error: timeout.err(),
+        }
+    }
+
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.spec.kinds.iter().any(|name| name == kind.name())
+    }
+
+    pub fn poll_interval(&self) -> Seconds {
+        (self.timeout / 12).clamp(1, 30)
+    }
+
+    /// A verdict on an earlier spec says nothing about this one.
+    fn condition(&self) -> Option<&Condition> {
+        Condition::find(&self.status.conditions, "Alive")
+            .filter(|condition| condition.observed_generation >= self.generation)
+    }
+
+    pub fn alive(&self) -> Truth {
+        self.condition().map_or(Truth::Unknown, |condition| condition.status)
+    }
+
+    /// Whether there is a Lease that we have yet to see change.
+    pub fn is_unproven(&self) -> bool {
+        self.condition().is_none_or(|condition| condition.reason == UNPROVEN)
+    }
+
+    pub fn operator(&self, kind: Kind) -> Operator {
+        let condition = self.condition();
+        // The Lease stopped between two polls, so up to one interval before we can tell.
+        let lag =
+            if condition.is_some_and(|condition| condition.reason == STOPPED) { self.poll_interval() + 1 } else { 0 };
+        Operator {
+            kind,
+            probe: self.meta.key.name.clone(),
+            alive: self.alive(),
+            since: condition.map_or(Time::UNKNOWN, |condition| condition.last_transition_time - lag),
+            message: condition.map(|condition| condition.message.clone()).unwrap_or_default(),
+            timeout: self.timeout,
+        }
+    }
+
+    pub fn selects(&self, deployment: &Deployment) -> bool {
+        let key = &deployment.meta.key;
+        self.spec.deployment.as_ref().is_some_and(|wanted| {
+            wanted.namespace.as_ref().is_none_or(|namespace| key.namespace == namespace.as_str())
+                && wanted.name.as_ref().is_none_or(|name| key.name == name.as_str())
+                && wanted.selector.as_ref().is_none_or(|selector| selector.selects(&deployment.labels))
+        })
+    }
+
+    pub fn names_lease(&self, lease: &Key) -> bool {
+        self.spec.lease.as_ref().is_some_and(|wanted| {
+            lease.name == wanted.name.as_str()
+                && wanted.namespace.as_ref().is_none_or(|namespace| lease.namespace == namespace.as_str())
+        })
+    }
+
+    pub fn judge(&self, seen: &Sighting, now: Time) -> ProbeStatus {
+        let mut status = ProbeStatus::default();
+        let evidence = match &self.error {
+            Some(error) => Evidence { alive: Truth::Unknown, reason: "Invalid", message: error.clone(), since: now },
+            None => self.by_lease(seen, &mut status, now).unwrap_or_else(|| self.by_deployment(seen, &mut status, now)),
+        };
+        let previous = self.condition().map_or(&[][..], std::slice::from_ref);
+        let mut conditions =
+            Conditions::new(previous, self.generation, if seen.watched { now } else { evidence.since.or(now) });
+        conditions.set("Alive", evidence.alive, evidence.reason, evidence.message);
+        ProbeStatus { conditions: conditions.list, ..status }
+    }
+
+    fn by_lease(&self, seen: &Sighting, status: &mut ProbeStatus, now: Time) -> Option<Evidence> {
+        let reason = self.condition().map(|condition| condition.reason.as_str());
+        let is_stored =
+            |lease: &LeaseSighting| lease.name == self.status.lease && matches!(reason, Some(RENEWED | STOPPED));
+        let is_dead = |lease: &LeaseSighting| {
+            lease.quiet >= self.timeout
+                || is_stored(lease) && self.status.lease_resource_version == lease.version.to_string().as_str()
+        };
+        let proven = seen.leases.iter().filter(|lease| lease.changed || is_stored(lease));
+        let lease = proven.min_by_key(|lease| (is_dead(lease), !is_stored(lease), &lease.name))?;
+        // In a single look a stored "alive" may be stale, so a Deployment that has no replica outweighs it.
+        if !seen.watched
+            && !is_dead(lease)
+            && !seen.deployments.is_empty()
+            && seen.deployments.iter().all(|each| !each.available)
+        {
+            return None;
+        }
+        status.lease = lease.name.clone();
+        if !is_dead(lease) {
+            return Some(Evidence {
+                alive: Truth::True,
+                reason: RENEWED,
+                message: format!("Lease {} is being renewed", lease.name),
+                since: now,
+            });
+        }
+        status.lease_resource_version = lease.version.to_string().into();
+        let message = format!("Lease {} has not changed for over {}", lease.name, human(self.timeout));
+        Some(Evidence { alive: Truth::False, reason: STOPPED, message, since: now })
+    }
+
+    fn by_deployment(&self, seen: &Sighting, status: &mut ProbeStatus, now: Time) -> Evidence {
+        let unknown = |reason, message| Evidence { alive: Truth::Unknown, reason, message, since: now };
+        let unproven = seen.leases.first().filter(|_| seen.watched).map(|lease| {
+            unknown(UNPROVEN, format!("Lease {} has not been seen to change, and may be a leftover", lease.name))
+        });
+        let Some(deployment) =
+            seen.deployments.iter().max_by_key(|each| (each.available, each.since.or(each.changed), &each.meta.key))
+        else {
+            return unproven.unwrap_or_else(|| match seen.forbidden {
+                Some(kind) => unknown("Forbidden", format!("{} cannot be read there", kind.resource())),
+                None => {
+                    unknown("NoEvidence", "Neither a Lease nor a Deployment shows whether the operator is alive".into())
+                }
+            });
+        };
+        let name = format!("Deployment {}/{}", deployment.meta.key.namespace, deployment.meta.key.name);
+        if deployment.available {
+            let message = format!("{name} has an available replica");
+            return unproven.unwrap_or(Evidence {
+                alive: Truth::True,
+                reason: "DeploymentAvailable",
+                message,
+                since: deployment.since,
+            });
+        }
+        // One that is scaled to zero keeps its `Available` condition, and so has no time of its own.
+        let first_seen = self.status.unavailable_since.filter(|_| self.condition().is_some());
+        let since = first_seen
+            .unwrap_or(deployment.since.or(if seen.watched { now } else { deployment.changed }).or(now).min(now));
+        status.unavailable_since = Some(since);
+        let message = format!("{name} has no available replica");
+        if now < since + self.timeout {
+            return unknown("DeploymentRestarting", message);
+        }
+        Evidence { alive: Truth::False, reason: "DeploymentUnavailable", message, since: since + self.timeout }
+    }
+}
+
+/// Returns the timeout.
+fn check(spec: &OperatorProbeSpec) -> Result<Seconds, String> {
+    let probed = |name: &String| Kind::guarded().chain([Kind::KueueWorkload]).any(|kind| kind.name() == name);
+    if let Some(at) = spec.kinds.iter().position(|name| !probed(name)) {
+        return Err(format!("spec.kinds[{at}]: {:?} is not a supported kind", spec.kinds[at]));
+    }
+    if let Some(deployment) = &spec.deployment {
+        match (&deployment.name, &deployment.selector) {
+            (None, Some(selector)) if *selector != Default::default() => selector.check("spec.deployment.selector")?,
+            (Some(_), None) => {}
+            _ => return Err("spec.deployment: give either a name or a selector that is not empty".into()),
+        }
+    }
+    match Duration::field(spec.timeout.as_ref(), "spec.timeout")? {
+        Some(0) => Err("spec.timeout: it must be above zero".into()),
+        timeout => Ok(timeout.unwrap_or(DEFAULT_TIMEOUT)),
+    }
+}

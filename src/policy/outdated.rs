@@ -1,0 +1,106 @@
+//! The state machine of parking, which workloads and pools share: rejected → `Outdated` → released.
+
+use super::{
+    Finding,
+    facts::{Facts, Kind, Meta, Workload},
+    resources::Assessment,
+    rules::Rule,
+};
+use crate::api::{Memory, Parked, Revision, StoppedBy, Text, Time, names};
+
+/// The most pods or runs that a revision lists by UID.
+const MAX_EARLIER: usize = 64;
+
+pub fn mark(finding: &Finding, rule: &Rule, facts: &Facts, stopped_by: StoppedBy, now: Time) -> Parked {
+    Parked {
+        fingerprint: fingerprint(facts),
+        cause: finding.cause.into(),
+        message: finding.message.as_str().into(),
+        rule: rule.name.clone(),
+        since: now,
+        checkable: finding.checkable,
+        stopped_by,
+    }
+}
+
+pub fn fingerprint(facts: &Facts) -> Text {
+    // Kueue changes a CronJob's runs, never the CronJob, and a pool's pods, never the pool.
+    let injected = facts.is_under_kueue() && !matches!(facts.workload.kind(), Kind::CronJob | Kind::RunnerPool);
+    facts.workload.fingerprint.text(injected)
+}
+
+/// Why a parked workload is to be released, if it is.
+pub fn release(
+    parked: &Parked,
+    facts: &Facts,
+    assessment: &Assessment,
+    resumed_by_another: bool,
+) -> Option<&'static str> {
+    let workload = &facts.workload;
+    let can_check = [Kind::LimitRange, Kind::ResourceQuota].into_iter().all(|kind| facts.sight.complete.has(kind));
+    let reasons = [
+        (!workload.fingerprint.matches(&parked.fingerprint), "its template was changed"),
+        (parked.checkable && can_check && assessment.violation.is_none(), "the limit that it broke was relaxed"),
+        (workload.release_requested, "its release was asked for"),
+        (resumed_by_another, "someone else resumed it"),
+    ];
+    reasons.into_iter().find(|(holds, _)| *holds && !workload.meta.is_deleting()).map(|(_, reason)| reason)
+}
+
+/// The guard's or the pool's message while it is parked.
+pub fn explain(parked: &Parked, workload: &Workload) -> String {
+    let edit = if workload.abilities.editable {
+        "correct its pod template"
+    } else {
+        "recreate it, since its pod template cannot be edited"
+    };
+    let relax = if parked.checkable { "relax the limit, " } else { "" };
+    let command = format!("jobwarden release {}", workload.meta.key.to_string().to_lowercase());
+    format!(
+        "{}. Parked by rule {:?}. To go on, {relax}{edit}, or run `{command}` (the annotation {})",
+        parked.message,
+        parked.rule,
+        names::RELEASE,
+    )
+}
+
+pub fn next_revision(facts: &Facts, reason: &str, now: Time) -> Revision {
+    let runs = facts.runs.iter().map(|run| &run.workload.meta);
+    let existing = || facts.pods().map(|pod| &pod.meta).chain(runs.clone());
+    // Timestamps are whole seconds, and come from another clock than ours.
+    let earlier = existing().filter(|meta| meta.created >= now).map(|meta| meta.uid.clone()).take(MAX_EARLIER);
+    Revision {
+        number: facts.workload.revision_number().saturating_add(1),
+        since: now,
+        reason: reason.into(),
+        earlier: earlier.collect(),
+    }
+}
+
+/// Whether a pod or a run was made since the workload's last release.
+pub fn is_of_revision(made: &Meta, workload: &Workload) -> bool {
+    workload
+        .revision
+        .as_ref()
+        .is_none_or(|revision| made.created >= revision.since && !revision.earlier.contains(&made.uid))
+}
+
+/// Whether a pod was made from the template that parking would record.
+pub fn is_of_template(pod: &Meta, memory: &Memory) -> bool {
+    memory.template_since.is_none_or(|since| pod.created > since)
+}
+
+/// Notes an edit to the template, so that a failure of the old one does not park the new.
+pub fn track_template(facts: &Facts, memory: &mut Memory, now: Time) {
+    let workload = &facts.workload;
+    if !workload.abilities.editable || workload.fingerprint.matches(&memory.template) {
+        return;
+    }
+    let never_edited = memory.template.is_empty() && workload.generation <= 1;
+    memory.template = fingerprint(facts);
+    memory.template_since = match workload.kind() {
+        Kind::CronJob => Some(now),
+        _ if never_edited || facts.pods.is_empty() => None,
+        _ => Some(workload.edited.or(now)),
+    };
+}

@@ -1,0 +1,171 @@
+//! What the API server would give a workload's pods now, and whether it would take them.
+
+mod limit_range;
+mod quota;
+
+use super::{
+    Cause, Finding,
+    facts::{Facts, Kind, LimitRange, Limits, PodSet, PodShape, Requirements},
+};
+use crate::api::{Conditions, PodSetResources, ResourceList, Resources, Time, Truth};
+
+/// With more LimitRanges that set defaults, not every order is tried, and no violation is claimed if those tried differ.
+const MAX_PERMUTED: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub cause: Cause,
+    pub message: String,
+    /// When the limit at fault was last written.
+    since: Time,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Assessment {
+    sets: Vec<PodSetResources>,
+    pub violation: Option<Violation>,
+    /// The API server takes LimitRanges in no fixed order, so the result varies from pod to pod.
+    pub conflict: Option<String>,
+}
+
+fn orders(count: usize) -> Vec<Vec<usize>> {
+    if count > MAX_PERMUTED {
+        return (0..count).map(|first| (first..count).chain(0..first).collect()).collect();
+    }
+    (0..count).fold(vec![Vec::new()], |orders, next| {
+        let insert = |order: &Vec<usize>, at| [&order[..at], &[next], &order[at..]].concat();
+        orders.iter().flat_map(|order| (0..=next).rev().map(move |at| insert(order, at))).collect()
+    })
+}
+
+fn judge(template: &PodShape, pod: &PodShape, total: &Requirements, limits: &Limits) -> Result<(), Violation> {
+    let violation = |cause, message, fix, since| Violation { cause, message: format!("{message}. {fix}"), since };
+    let of_range = |range: &LimitRange, message| {
+        let message = format!("LimitRange {:?} {message}", range.meta.key.name);
+        violation(Cause::LimitRangeViolated, message, "Change the pod's resources or the LimitRange", range.edited)
+    };
+    if let Err(invalid) = limit_range::validate(pod) {
+        let was_valid = limit_range::validate(&limit_range::defaulted(template, [])).is_ok();
+        let supplies = |range: &&std::sync::Arc<LimitRange>| {
+            let defaults = limit_range::defaults(range);
+            defaults.limits.get(&invalid.resource).or(defaults.requests.get(&invalid.resource)).is_some()
+        };
+        return Err(match limits.ranges.iter().find(supplies).filter(|_| was_valid) {
+            Some(range) => {
+                of_range(range, format!("supplies a default for {}, with which {}", invalid.resource, invalid.message))
+            }
+            None => violation(
+                Cause::PodsRefused,
+                format!("Its pods are invalid: {}", invalid.message),
+                "Correct the pod's resources",
+                Time::UNKNOWN,
+            ),
+        });
+    }
+    for range in &limits.ranges {
+        limit_range::check_bounds(pod, range).map_err(|breach| of_range(range, breach))?;
+    }
+    limits.quotas.iter().try_for_each(|each| {
+        let fix = "Ask for less, or raise the quota";
+        quota::check(pod, total, each).map_err(|message| violation(Cause::ExceedsQuota, message, fix, each.edited))
+    })
+}
+
+pub fn assess_sets(sets: &[PodSet], limits: &Limits) -> Assessment {
+    let with_defaults = limits.ranges.iter().map(|range| (range, limit_range::defaults(range)));
+    let (names, defaults): (Vec<_>, Vec<_>) = with_defaults
+        .filter(|(_, defaults)| *defaults != Requirements::default())
+        .map(|(range, defaults)| (format!("{:?}", range.meta.key.name), defaults))
+        .unzip();
+    let orders = orders(defaults.len());
+    let mut assessment = Assessment::default();
+    for set in sets {
+        let class = limits.runtime_classes.iter().find(|class| class.meta.key.name == set.shape.runtime_class);
+        let overhead = class.map(|class| class.overhead.clone()).unwrap_or_default();
+        let mut pods: Vec<_> = orders
+            .iter()
+            .map(|order| limit_range::defaulted(&set.shape, order.iter().map(|at| &defaults[*at])))
+            .collect();
+        pods.dedup();
+        let totals: Vec<_> = pods.iter().map(|pod| limit_range::with_overhead(pod, &overhead)).collect();
+        let verdicts: Vec<_> =
+            pods.iter().zip(&totals).map(|(pod, total)| judge(&set.shape, pod, total, limits)).collect();
+        let certain = verdicts.iter().all(Result::is_err) && (pods.len() == 1 || defaults.len() <= MAX_PERMUTED);
+        if let Some(Err(violation)) = verdicts.into_iter().next().filter(|_| certain && set.count > 0) {
+            let role = if sets.len() > 1 { format!("{}: ", set.name) } else { String::new() };
+            assessment.violation.get_or_insert(Violation { message: role + &violation.message, ..violation });
+        }
+        if pods.len() > 1 {
+            assessment.conflict = Some(format!(
+                "LimitRanges {} have conflicting defaults, and the API server's choice varies from pod to pod. Keep the defaults in one of them",
+                names.join(", "),
+            ));
+        }
+        let Requirements { requests, limits } = totals.into_iter().next().unwrap_or_default();
+        assessment.sets.push(PodSetResources { name: set.name.clone(), count: set.count, requests, limits });
+    }
+    assessment
+}
+
+pub fn assess(facts: &Facts) -> Assessment {
+    // Its pods meet another cluster's limits.
+    if !facts.workload.managed_by.is_empty() {
+        return assess_sets(facts.pod_sets(), &Limits::default());
+    }
+    assess_sets(facts.pod_sets(), &facts.limits)
+}
+
+impl Assessment {
+    pub fn finding(&self, facts: &Facts) -> Option<Finding> {
+        let violation = self.violation.as_ref()?;
+        let finding =
+            Finding::new(violation.cause, violation.since.max(facts.workload.meta.created), &*violation.message);
+        Some(
+            Finding {
+                checkable: violation.cause != Cause::PodsRefused,
+                raw: violation.message.as_str().into(),
+                ..finding
+            }
+            .estimated(),
+        )
+    }
+
+    pub fn set_condition(&self, facts: &Facts, conditions: &mut Conditions) {
+        let hidden = [Kind::LimitRange, Kind::ResourceQuota].into_iter().find(|kind| facts.sight.hidden.has(*kind));
+        let (status, reason, message) = match (&self.violation, &self.conflict, hidden) {
+            (Some(violation), ..) => (Truth::False, violation.cause.name(), violation.message.clone()),
+            (_, Some(conflict), _) => (Truth::Unknown, "ConflictingLimitRanges", conflict.clone()),
+            (.., Some(kind)) => (Truth::Unknown, "Forbidden", format!("{} cannot be read", kind.resource())),
+            _ if self.sets.is_empty() => (Truth::Unknown, "NoTemplate", "It has no pod template of its own".into()),
+            _ => (Truth::True, "Valid", "Its pods fit the namespace's LimitRanges and ResourceQuotas".into()),
+        };
+        conditions.set("ResourcesValid", status, reason, message);
+    }
+
+    /// The guard's `status.resources`: these figures while the workload waits, and those of its admission afterwards.
+    pub fn report(&self, facts: &Facts) -> Option<Resources> {
+        let workload = &facts.workload;
+        let previous = facts.previous.as_ref().and_then(|status| status.resources.as_ref());
+        let was_frozen = previous.is_some_and(|resources| resources.frozen);
+        let first_pod = facts
+            .pods()
+            .filter(|pod| pod.is_live() || pod.meta.created > workload.progress.resumed)
+            .map(|pod| pod.meta.created)
+            .min();
+        let frozen = workload.end().is_some()
+            || facts.admission.as_ref().is_some_and(|gate| gate.admitted && gate.active)
+            || !workload.suspended && (was_frozen || first_pod.is_some());
+        // Its pods may have come, and a LimitRange changed after them, while we were not looking.
+        let overtaken = first_pod.is_some_and(|created| facts.limits.ranges.iter().any(|range| range.edited > created));
+        let kept = previous.filter(|_| frozen && (was_frozen || overtaken));
+        let mut total = ResourceList::default();
+        let settle = |set: &PodSetResources| {
+            let old = kept.and_then(|resources| resources.pod_sets.iter().find(|old| old.name == set.name));
+            let set = PodSetResources { count: set.count, ..old.unwrap_or(set).clone() };
+            total.add(&set.requests.iter().map(|(name, amount)| (name.clone(), amount.times(set.count))).collect());
+            set
+        };
+        let pod_sets: Vec<_> = self.sets.iter().map(settle).collect();
+        (!pod_sets.is_empty()).then_some(Resources { pod_sets, total, frozen })
+    }
+}

@@ -1,0 +1,44 @@
+//! Why the API server would not create a pod.
+
+use super::{Table, row};
+use crate::policy::Cause::*;
+
+/// `QuotaFull` here becomes `ExceedsQuota` when the figures in the message show that it can never fit.
+pub const REFUSALS: Table = &[
+    row(
+        &["denied the request", "denied request"],
+        PodsRefused,
+        "Change the pod template to satisfy that admission policy",
+    ),
+    row(
+        &["failed calling webhook", "failed to call webhook"],
+        WebhookUnavailable,
+        "Bring that admission webhook back, or remove its configuration",
+    ),
+    row(&["exceeded quota"], QuotaFull, "It starts when other pods end, or when the quota is raised"),
+    row(&["status unknown for quota"], QuotaFull, "It starts when the quota's usage has been counted"),
+    row(
+        &[
+            "usage per container is",
+            "usage per pod is",
+            "max limit to request ratio",
+            "must be less than or equal to * limit",
+        ],
+        LimitRangeViolated,
+        "Change the pod's resources or the namespace's LimitRange",
+    ),
+    row(
+        &["error looking up service account*not found", "runtimeclass \"*\" not found", "no priorityclass with name"],
+        MissingReference,
+        "Create it, or correct the reference in the pod template",
+    ),
+    row(&["failed quota*must specify"], PodsRefused, "Set the resources that the quota asks for"),
+    row(
+        &["violates podsecurity"],
+        PodsRefused,
+        "Set the securityContext that the namespace's Pod Security level asks for",
+    ),
+    row(&["cannot create resource"], Unknown, "The controller lacks a right: check its RBAC"),
+    row(&["being terminated", "not yet ready to handle request"], Unknown, "The cluster cannot take pods here now"),
+    row(&["is forbidden", "is invalid", "found validation errors"], PodsRefused, "Correct the pod template"),
+];

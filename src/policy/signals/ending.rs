@@ -1,0 +1,76 @@
+//! Why a pod ended, when it was not its containers' doing.
+
+use super::{Row, Table, lookup, row};
+use crate::policy::{Cause::*, glob};
+
+const REJECTED: Row =
+    row(&[""], NodeRejectedPod, "The pod never ran. Check that node's device plugins and capacity, or cordon it");
+const SHUT_DOWN: Row = row(&[""], NodeShutdown, "Run it again, and let a Retry rule cover shutdowns");
+const LOST: Row = row(&[""], NodeLost, "Repair or delete that node");
+const PRESSURE: &str = "Request what the pod uses, or relieve that node";
+const DISRUPTED: &str = "Run it again, and let a Retry rule cover disruptions";
+
+/// By `pod.status.reason`, which the kubelet also uses as the reason of its Event.
+const POD_REASONS: &[(&str, Table)] = &[
+    (
+        "Evicted",
+        &[
+            row(
+                &[
+                    "ephemeral local storage usage exceeds",
+                    "exceeded its local ephemeral storage limit",
+                    "usage of emptydir volume",
+                ],
+                StorageLimitExceeded,
+                "Raise the ephemeral-storage limit or the volume's sizeLimit, or write less",
+            ),
+            row(&["node was low on", "node had condition"], NodePressure, PRESSURE),
+        ],
+    ),
+    ("Terminated", &[row(&["node shutdown"], NodeShutdown, SHUT_DOWN.fix)]),
+    ("Shutdown", &[SHUT_DOWN]),
+    ("NodeShutdown", &[SHUT_DOWN]),
+    ("NodeLost", &[LOST]),
+    ("Preempting", &[row(&[""], Disrupted, DISRUPTED)]),
+    ("Preempted", &[row(&[""], Disrupted, DISRUPTED)]),
+    (
+        "DeadlineExceeded",
+        &[row(&[""], DeadlineExceeded, "Raise the pod's activeDeadlineSeconds, or make the work shorter")],
+    ),
+    ("SysctlForbidden", &[row(&[""], CannotStart, "Remove the sysctl, or allow it on the nodes")]),
+    ("UnexpectedAdmissionError", &[REJECTED]),
+    ("OutOf*", &[REJECTED]),
+    ("*AffinityError", &[REJECTED]),
+    ("SMTAlignmentError", &[REJECTED]),
+    ("NodeAffinity", &[REJECTED]),
+    ("NodeName", &[REJECTED]),
+    ("NodePorts", &[REJECTED]),
+    ("TaintToleration", &[REJECTED]),
+    ("PodOS*", &[REJECTED]),
+    ("AppArmor", &[REJECTED]),
+    ("InvalidNodeInfo", &[REJECTED]),
+    ("InitContainerRestartPolicyForbidden", &[REJECTED]),
+    ("SupplementalGroupsPolicyNotSupported", &[REJECTED]),
+    ("VolumeAttachmentLimitExceeded", &[REJECTED]),
+    ("UnexpectedPredicateFailureType", &[REJECTED]),
+];
+
+/// The kubelet puts this before the message of every rejection, also one whose reason is newer than this table.
+const ANY_REJECTION: Table = &[row(&["pod was rejected:"], NodeRejectedPod, REJECTED.fix)];
+
+pub fn pod_reason(reason: &str, message: &str) -> Option<Row> {
+    let known = POD_REASONS.iter().find(|(pattern, _)| glob::matches(pattern, reason));
+    known.and_then(|(_, table)| lookup(table, message)).or_else(|| lookup(ANY_REJECTION, message))
+}
+
+pub(super) fn is_pod_reason(reason: &str) -> bool {
+    POD_REASONS.iter().any(|(pattern, _)| glob::matches(pattern, reason))
+}
+
+/// By the reason and message of the `DisruptionTarget` condition.
+pub const DISRUPTIONS: Table = &[
+    row(&["deletionbypodgc"], NodeLost, LOST.fix),
+    row(&["terminationbykubelet*node shutdown"], NodeShutdown, SHUT_DOWN.fix),
+    row(&["terminationbykubelet*node was low on"], NodePressure, PRESSURE),
+    row(&[""], Disrupted, DISRUPTED),
+];
