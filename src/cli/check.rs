@@ -1,0 +1,67 @@
+//! `jobwarden check`.
+
+use std::{io::Write, process::ExitCode};
+
+use clap::Args;
+use serde::{Serialize, Serializer};
+
+use super::{
+    connect::Connection,
+    output::{self, Format},
+    snapshot::{Judged, Source},
+    table, target,
+};
+use crate::api::LabelSelector;
+
+#[derive(Args)]
+pub struct Options {
+    /// Check every namespace. A dump is always checked whole, unless -n is given
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Check only workloads with these labels, such as team=ml
+    #[arg(short = 'l', long, value_parser = target::selector)]
+    selector: Option<LabelSelector>,
+    /// json and yaml give a List of JobGuard, and wide adds columns and whole messages
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    source: Source,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List<'a> {
+    api_version: &'static str,
+    #[serde(serialize_with = "one_at_a_time")]
+    items: &'a [Judged],
+    kind: &'static str,
+}
+
+fn one_at_a_time<S: Serializer>(items: &[Judged], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items.iter().map(Judged::as_guard))
+}
+
+pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
+    let mut verdicts = snapshot.judge_all(&scope);
+    verdicts.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
+    match options.output {
+        Some(format @ (Format::Json | Format::Yaml)) => {
+            output::structured(out, format, &List { api_version: "v1", items: &verdicts, kind: "List" })?
+        }
+        format => {
+            let layout = table::Layout {
+                wide: format.is_some(),
+                namespaces: scope.is_empty(),
+                actions: !options.source.policy.is_empty(),
+            };
+            table::print(out, &verdicts, layout, snapshot.now)?;
+            if options.source.live {
+                table::print_changes(out, &snapshot.before, &verdicts)?;
+            }
+        }
+    }
+    out.flush()?;
+    snapshot.notes.iter().for_each(|note| output::note(note));
+    Ok(u8::from(verdicts.iter().any(|each| each.status.phase.needs_attention())).into())
+}

@@ -1,0 +1,203 @@
+//! Reads dumps and manifests, in whatever form people save them.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, bail};
+
+use super::output;
+use crate::{
+    cache::{Batch, Shape},
+    json::Json,
+};
+
+pub const DUMP_COMMAND: &str =
+    "kubectl get jobs,cronjobs,pods,events,nodes,limitranges,resourcequotas,deployments -A -o json > dump.json";
+/// A dump of 100,000 pods takes up to about 2 GiB.
+const MAX_BYTES: u64 = 8 << 30;
+/// No Kubernetes object is above 3 MiB, so no line of one is either, unless it is JSON with no line breaks.
+const MAX_YAML_LINE_BYTES: usize = 8 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_ALIASES: usize = 10_000;
+/// What aliases may expand to, in all.
+const MAX_ALIASED_NODES: usize = 1_000_000;
+const MAX_FOLDER_DEPTH: usize = 16;
+const PEEK_BYTES: u64 = 64 << 10;
+
+/// Reads files, folders and `-`, and hands over each document.
+pub fn read(paths: &[PathBuf], mut take: impl FnMut(Batch)) -> anyhow::Result<()> {
+    for path in paths {
+        let mut found = false;
+        if path.is_dir() {
+            for file in files_in(path, 0)? {
+                found |= read_file(&file, true, &mut take)?;
+            }
+        } else {
+            found = read_file(path, false, &mut take)?;
+        }
+        if !found {
+            bail!("{}: there is no Kubernetes object in it\nMake a dump with: {DUMP_COMMAND}", label(path));
+        }
+    }
+    Ok(())
+}
+
+fn label(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Only `.json`, `.yaml` and `.yml`, since `kubectl cluster-info dump` also leaves logs.
+fn files_in(folder: &Path, depth: usize) -> anyhow::Result<Vec<PathBuf>> {
+    let entries =
+        fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).with_context(|| label(folder))?;
+    let mut files = Vec::new();
+    for entry in entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() && depth < MAX_FOLDER_DEPTH {
+            files.extend(files_in(&path, depth + 1)?);
+        } else if path.is_file()
+            && path.extension().is_some_and(|extension| {
+                ["json", "yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            })
+        {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Returns whether there was any Kubernetes object. In a folder, other JSON or YAML is passed over.
+fn read_file(path: &Path, in_folder: bool, take: &mut impl FnMut(Batch)) -> anyhow::Result<bool> {
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path).with_context(|| label(path))?;
+        if file.metadata()?.len() > MAX_BYTES {
+            bail!("{}: it is above the limit of {} GiB. Dump one namespace at a time", label(path), MAX_BYTES >> 30);
+        }
+        Box::new(file)
+    };
+    let (mut found, mut number) = (false, 0);
+    let mut each = |batch: Batch| {
+        number += 1;
+        match batch.shape {
+            Shape::Objects => found = true,
+            Shape::ItemsWithoutKind => {
+                bail!("document {number} ends inside its list of items, so the file is cut short")
+            }
+            Shape::Foreign if !in_folder => bail!("document {number} is not a Kubernetes object: it has no kind"),
+            Shape::Foreign | Shape::Empty => {}
+        }
+        if !batch.metadata["continue"].str().is_empty() {
+            output::note(&format!("warning: {} holds only one page of a longer list", label(path)));
+        }
+        take(batch);
+        Ok(())
+    };
+    parse(source, &mut each)
+        .map_err(|error| anyhow!("{}: {error:#}\nMake a usable dump with: {DUMP_COMMAND}", label(path)))?;
+    Ok(found)
+}
+
+fn parse(source: impl Read, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    // A byte-order mark decides the encoding: PowerShell writes UTF-16.
+    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut head = Vec::new();
+    text.by_ref().take(PEEK_BYTES).read_to_end(&mut head)?;
+    let start = String::from_utf8_lossy(&head).into_owned();
+    refuse_kubectl_prose(&start)?;
+    if head.contains(&0) {
+        bail!("it is not text. If it is compressed, unpack it first");
+    }
+    let is_whole = (head.len() as u64) < PEEK_BYTES;
+    let is_json = start.trim_start().starts_with(['{', '[']) && {
+        // YAML in flow style, and JSON documents with `---` between them, also begin with a brace.
+        let error =
+            serde_json::Deserializer::from_slice(&head).into_iter::<serde::de::IgnoredAny>().find_map(Result::err);
+        error.is_none_or(|error| error.is_eof())
+            || is_whole && serde_saphyr::from_multiple::<serde::de::IgnoredAny>(&start).is_err()
+    };
+    let text = Bounded {
+        inner: io::Cursor::new(head).chain(text),
+        total: 0,
+        line: 0,
+        max_line: if is_json { usize::MAX } else { MAX_YAML_LINE_BYTES },
+    };
+    let mut text = BufReader::with_capacity(256 << 10, text);
+    if is_json { parse_json(text, each) } else { parse_yaml(&mut text, each) }
+}
+
+fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
+    let Some((number, line)) =
+        start.lines().enumerate().find(|(_, line)| !line.trim().is_empty() && !line.starts_with('#'))
+    else {
+        return Ok(());
+    };
+    let what = match line.split_whitespace().next().unwrap_or_default() {
+        "NAME" | "NAMESPACE" | "LAST" => "kubectl's table",
+        "Name:" => "the output of kubectl describe",
+        "Error" | "error:" | "No" => "a message of kubectl's",
+        _ => return Ok(()),
+    };
+    bail!("line {}: this is {what}, not JSON or YAML objects", number + 1)
+}
+
+fn parse_json(text: BufReader<impl Read>, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    for document in serde_json::Deserializer::from_reader(text).into_iter::<Batch>() {
+        each(document.map_err(|error| match error.is_eof() {
+            true => anyhow!("it is cut short at line {} column {}", error.line(), error.column()),
+            false => anyhow!("it is not valid JSON: {error}"),
+        })?)?;
+    }
+    Ok(())
+}
+
+fn parse_yaml(text: &mut impl BufRead, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_reader_input_bytes: None,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_documents: usize::MAX,
+            max_total_scalar_bytes: usize::MAX,
+            max_total_comment_bytes: usize::MAX,
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_ALIASES,
+            max_anchors: MAX_ALIASES,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
+        emit_comments: false,
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    for document in serde_saphyr::read_with_options::<_, Batch>(text, options) {
+        each(document.map_err(|error| anyhow!("it is not usable YAML: {error}"))?)?;
+    }
+    Ok(())
+}
+
+/// Ends a stream that has no end, or no line break.
+struct Bounded<R> {
+    inner: R,
+    total: u64,
+    line: usize,
+    max_line: usize,
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(buffer)?;
+        self.total += length as u64;
+        self.line = buffer[..length].iter().rev().position(|byte| *byte == b'\n').unwrap_or(self.line + length);
+        match (self.total > MAX_BYTES, self.line > self.max_line) {
+            (true, _) => Err(io::Error::other(format!("it is above the limit of {} GiB", MAX_BYTES >> 30))),
+            (_, true) => Err(io::Error::other(format!("a line is above the limit of {} MiB", self.max_line >> 20))),
+            _ => Ok(length),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The command line.
+
+mod check;
+mod connect;
+mod files;
+mod inferred;
+mod live;
+mod output;
+mod release;
+mod snapshot;
+mod table;
+mod target;
+mod why;
+
+use std::{io::Write, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{api, operator};
+
+/// Tells a batch job that is waiting from one that is stuck, and a failure that is the job's fault from one that is not.
+#[derive(Parser)]
+#[command(
+    name = "jobwarden",
+    version,
+    after_help = "Start with `jobwarden check -A`. It only reads, and needs nothing installed."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: connect::Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give the verdict on every workload in a cluster or a dump
+    #[command(
+        after_help = "Exit codes: 0 if all is well, 1 if something is Stuck or Outdated, 2 if the check could not run."
+    )]
+    Check(check::Options),
+    /// Explain one workload: the evidence, a timeline, the rule that matched, and the fix
+    Why(why::Options),
+    /// Release a workload or a pool that is parked in Outdated
+    Release {
+        #[command(flatten)]
+        target: target::Words,
+    },
+    /// Run the operator
+    Run(operator::Options),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Print the completion script for a shell
+    #[command(alias = "completion")]
+    Completions { shell: clap_complete::Shell },
+}
+
+async fn dispatch(Cli { command, connection }: Cli, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Check(options) => return check::run(&options, &connection, out).await,
+        Command::Why(options) => return why::run(&options, &connection, out).await,
+        Command::Release { target } => release::run(&target.key()?, &connection, out).await?,
+        Command::Run(options) => operator::run(options, connection.config().await?, connection.request_timeout).await?,
+        Command::Crds => {
+            for crd in api::crds()? {
+                out.write_all(api::yaml_document(&crd)?.as_bytes())?;
+            }
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "jobwarden", &mut script);
+            out.write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the `jobwarden` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut out = std::io::BufWriter::new(output::Stdout);
+    // Two threads keep a webhook call from waiting behind a long list, and more would only cost memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(dispatch(cli, &mut out)));
+    result.and_then(|code| Ok(out.flush().map(|()| code)?)).unwrap_or_else(|error| {
+        output::note(&format!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,44 @@
+//! `jobwarden release`.
+
+use std::io::Write;
+
+use anyhow::{Context, bail};
+use serde_json::json;
+
+use super::connect::Connection;
+use crate::{
+    api::names,
+    cache::Record,
+    cluster::{self, Patch},
+    policy::facts::Key,
+};
+
+const ATTEMPTS: usize = 5;
+
+pub async fn run(wanted: &Key, connection: &Connection, out: &mut impl Write) -> anyhow::Result<()> {
+    let api = connection.api().await?;
+    let key = Key { namespace: api.default_namespace().into(), ..wanted.clone() };
+    for _ in 0..ATTEMPTS {
+        let record = api
+            .get_record(&key)
+            .await
+            .with_context(|| format!("cannot read {key} in namespace {:?}", key.namespace))?;
+        let is_parked = match &record {
+            Record::Pool(pool) => pool.status.parked.is_some(),
+            Record::Workload(workload) => workload.parked.is_some(),
+            _ => false,
+        };
+        if !is_parked {
+            return Ok(writeln!(out, "{key} is not parked, so there is nothing to release")?);
+        }
+        match api
+            .patch(record.meta(), Patch::Merge, json!({"metadata": {"annotations": {names::RELEASE: cluster::now()}}}))
+            .await
+        {
+            Err(error) if error.code() == Some(409) => continue,
+            result => result.with_context(|| format!("cannot annotate {key}"))?,
+        };
+        return Ok(writeln!(out, "{key} is annotated with {}, and the operator will release it", names::RELEASE)?);
+    }
+    bail!("{key} kept changing while it was being annotated. Try again")
+}

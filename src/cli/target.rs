@@ -1,0 +1,119 @@
+//! How the command line names workloads: `KIND/NAME`, and label selectors.
+
+use anyhow::Context;
+use clap::Args;
+
+use crate::{
+    api::{LabelOperator, LabelSelector, Requirement, Text},
+    policy::facts::{Key, Kind},
+};
+
+#[derive(Args)]
+pub struct Words {
+    /// The workload, such as job/train
+    #[arg(value_name = "KIND/NAME")]
+    workload: String,
+    #[arg(hide = true)]
+    name: Option<String>,
+}
+
+impl Words {
+    /// With no namespace yet.
+    pub fn key(&self) -> anyhow::Result<Key> {
+        let split = self.name.as_deref().map(|name| (&*self.workload, name)).or_else(|| self.workload.split_once('/'));
+        let (written, name) = split
+            .filter(|(_, name)| !name.is_empty())
+            .with_context(|| format!("{:?} is not KIND/NAME, such as job/train", self.workload))?;
+        let written = written.to_lowercase();
+        let (word, group) = written.split_once('.').unwrap_or((&written, ""));
+        let kinds = || Kind::guarded().chain([Kind::RunnerPool]);
+        let is_meant = |kind: &Kind| {
+            let is_named = kind.name().eq_ignore_ascii_case(word)
+                || kind.served().plural == word
+                || (word, *kind) == ("cj", Kind::CronJob);
+            is_named && (group.is_empty() || kind.served().group == group)
+        };
+        let known = || kinds().map(Kind::name).collect::<Vec<_>>().join(", ");
+        let kind = kinds()
+            .find(is_meant)
+            .with_context(|| format!("{written:?} is not a supported kind: use one of {}", known()))?;
+        Ok(Key::new(kind, &Text::EMPTY, &name.into()))
+    }
+}
+
+fn requirement(term: &str) -> Option<Requirement> {
+    use LabelOperator::*;
+    let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    let (key, operator, values) =
+        if let Some((head, list)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
+            let (key, word) = head.trim().rsplit_once(' ')?;
+            (
+                key,
+                [("in", In), ("notin", NotIn)].into_iter().find(|(known, _)| *known == word)?.1,
+                list.split(',').collect(),
+            )
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, NotIn, vec![value])
+        } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+            (key, In, vec![value])
+        } else {
+            term.strip_prefix('!').map_or((term, Exists, Vec::new()), |key| (key, DoesNotExist, Vec::new()))
+        };
+    let (key, values): (_, Vec<String>) =
+        (key.trim(), values.into_iter().map(|value: &str| value.trim().into()).collect());
+    (!key.is_empty() && is_plain(key) && values.iter().all(|value| is_plain(value))).then(|| Requirement {
+        key: key.into(),
+        operator,
+        values,
+    })
+}
+
+/// kubectl's syntax, such as `team=ml,tier in (a,b),!test`.
+pub fn selector(text: &str) -> Result<LabelSelector, String> {
+    let mut depth = 0;
+    let terms = text.split(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    });
+    let parse = |term: &str| {
+        requirement(term.trim())
+            .ok_or_else(|| format!("{term:?} is not a requirement such as team=ml, tier in (a,b) or !test"))
+    };
+    Ok(LabelSelector {
+        match_expressions: terms.filter(|_| !text.is_empty()).map(parse).collect::<Result<_, _>>()?,
+        ..LabelSelector::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::facts::Labels;
+
+    #[test]
+    fn selectors_are_kubectls() {
+        let labels = Labels([("team".into(), "ml".into()), ("tier".into(), "b".into())].into());
+        let rows = [
+            ("team=ml", true),
+            ("team==ci", false),
+            ("team!=ci,tier", true),
+            ("tier in (a, b),!test", true),
+            ("tier notin (b)", false),
+            ("", true),
+        ];
+        for (text, expected) in rows {
+            assert_eq!(selector(text).unwrap().selects(&labels), expected, "{text}");
+        }
+        assert!(["a b", "=x", "a in (b", "a,,b", "a on (b)"].iter().all(|bad| selector(bad).is_err()));
+    }
+
+    #[test]
+    fn a_kind_may_be_written_as_kubectl_takes_it_but_not_as_another_groups() {
+        let kind = |text: &str| Words { workload: text.into(), name: None }.key().ok().map(|key| key.kind);
+        assert_eq!(
+            ["job/a", "jobs.batch/a", "cj/a", "PyTorchJob/a"].map(kind),
+            [Kind::Job, Kind::Job, Kind::CronJob, Kind::PyTorchJob].map(Some)
+        );
+        assert_eq!(["job.batch.volcano.sh/a", "pod/a", "job/", "a"].map(kind), [None; 4]);
+    }
+}

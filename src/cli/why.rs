@@ -1,0 +1,202 @@
+//! `jobwarden why`.
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::{Context, bail};
+use clap::Args;
+
+use super::{
+    connect::Connection,
+    output::{self, Format},
+    snapshot::{Judged, Snapshot, Source},
+    table, target,
+};
+use crate::{
+    api::{Text, Time, human},
+    policy::facts::{Facts, Key, PodFacts, PodPhase, State, Workload},
+};
+
+const MAX_PODS: usize = 10;
+const MAX_TIMELINE: usize = 40;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    target: target::Words,
+    /// Look for it in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// json and yaml give the JobGuard, and wide every pod and the whole timeline
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    source: Source,
+}
+
+fn find(snapshot: &Snapshot, wanted: &Key, scope: &Text) -> anyhow::Result<Facts> {
+    let keys: Vec<_> =
+        snapshot.store.entries(wanted.kind, scope).map(|(key, ..)| key).filter(|key| key.name == wanted.name).collect();
+    let key = match keys[..] {
+        [only] => only,
+        [] if snapshot.sight.hidden.has(wanted.kind) => bail!("you may not list {}", wanted.kind.resource()),
+        [] if scope.is_empty() => bail!("there is no {wanted}"),
+        [] => bail!("there is no {wanted} in namespace {scope:?}"),
+        _ => bail!(
+            "{wanted} is in several namespaces ({}): choose one with -n",
+            keys.iter().map(|key| key.namespace.as_str()).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    // A child is explained by the workload that it is a part of.
+    let covered = snapshot.store.get::<Workload>(key).and_then(|workload| snapshot.store.covered(workload, true));
+    snapshot
+        .facts(covered.as_ref().map_or(key, |covered| &covered.workload.meta.key))
+        .with_context(|| format!("{wanted} has owners that go round in a circle"))
+}
+
+pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    let wanted = options.target.key()?;
+    let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
+    let facts = find(&snapshot, &wanted, &scope)?;
+    let judged = snapshot.judge(&facts);
+    match options.output {
+        Some(format @ (Format::Json | Format::Yaml)) => output::structured(out, format, &judged.as_guard())?,
+        wide => {
+            let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
+            verdict(out, &judged, snapshot.now)?;
+            section(out, "Pods", pods(&facts), limit(MAX_PODS), false)?;
+            section(out, "Timeline", timeline(&facts, &judged), limit(MAX_TIMELINE), true)?;
+        }
+    }
+    out.flush()?;
+    snapshot.notes.iter().for_each(|note| output::note(note));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn section(
+    out: &mut impl Write,
+    title: &str,
+    mut lines: Vec<String>,
+    limit: usize,
+    keep_last: bool,
+) -> std::io::Result<()> {
+    if lines.is_empty() {
+        return Ok(());
+    }
+    let left_out = lines.len().saturating_sub(limit);
+    lines.drain(if keep_last { 0..left_out } else { lines.len() - left_out..lines.len() });
+    writeln!(
+        out,
+        "\n{title}{}",
+        if left_out > 0 { format!(" ({left_out} more with -o wide)") } else { String::new() }
+    )?;
+    output::columns(out, lines.into_iter().map(|line| format!("  {line}")))
+}
+
+fn verdict(out: &mut impl Write, Judged { workload, status, .. }: &Judged, now: Time) -> std::io::Result<()> {
+    let cause = status.class.map(|class| format!(": {} (class {class:?})", status.cause)).unwrap_or_default();
+    let since = status.since.map(|since| format!(", since {since} ({})", human(now - since))).unwrap_or_default();
+    writeln!(
+        out,
+        "{} in {} is {}{cause}{since}",
+        workload.meta.key,
+        workload.meta.key.namespace,
+        output::coloured(status.phase)
+    )?;
+    if !status.message.is_empty() {
+        writeln!(out, "\n{}.", status.message.trim_end_matches('.'))?;
+    }
+    let mut lines = vec![match status.mode {
+        Some(mode) => format!("Policy\t{} ({mode:?}), {} free retries used", status.policy, status.free_retries),
+        None => "Policy\tnone".into(),
+    }];
+    lines.extend(
+        status.decision.iter().map(|ruling| {
+            format!("Rule\t{}: {:?}, {:?}. {}", ruling.rule, ruling.action, ruling.outcome, ruling.message)
+        }),
+    );
+    if let Some(resources) = &status.resources {
+        lines.push(format!(
+            "Requests\t{}{}",
+            table::total(status),
+            if resources.frozen { " (frozen at admission)" } else { "" }
+        ));
+        lines.extend(
+            resources
+                .pod_sets
+                .iter()
+                .map(|set| format!("\t{} x {}: requests {}, limits {}", set.count, set.name, set.requests, set.limits)),
+        );
+    }
+    // The others only repeat the verdict, and a retry is protected only by a policy.
+    let shown = ["OperatorAlive", "ResourcesValid", if status.mode.is_some() { "RetriesProtected" } else { "" }];
+    let conditions = status.conditions.iter().filter(|condition| shown.contains(&condition.r#type.as_str()));
+    lines.extend(
+        conditions.map(|condition| format!("{}\t{:?}. {}", condition.r#type, condition.status, condition.message)),
+    );
+    section(out, "Details", lines, usize::MAX, false)
+}
+
+fn all_pods(facts: &Facts) -> impl Iterator<Item = &PodFacts> {
+    facts.runs.iter().chain([facts]).flat_map(|facts| &facts.pods)
+}
+
+fn pods(facts: &Facts) -> Vec<String> {
+    let mut pods: Vec<_> = all_pods(facts).map(|each| &each.pod).collect();
+    pods.sort_by_key(|pod| {
+        (pod.phase == PodPhase::Succeeded, pod.is_working(), std::cmp::Reverse(pod.meta.created), pod.name())
+    });
+    let line = |pod: &std::sync::Arc<crate::policy::facts::Pod>| {
+        let containers = pod.containers.iter().filter_map(|container| match &container.state {
+            State::Unreported => None,
+            State::Waiting(note) => Some(format!("{}: {}", container.name, note.reason)),
+            State::Running(_) => Some(format!("{}: running", container.name)),
+            State::Exited(exit) => Some(format!("{}: exit {} {}", container.name, exit.code, exit.reason)),
+        });
+        let states: Vec<_> = Some(pod.details().reason.to_string())
+            .filter(|reason| !reason.is_empty())
+            .into_iter()
+            .chain(containers)
+            .collect();
+        let phase = match pod.phase {
+            PodPhase::Vanished => "Gone".into(),
+            _ if pod.meta.is_deleting() && !pod.has_ended() => "Terminating".into(),
+            phase => format!("{phase:?}"),
+        };
+        format!("{}\t{phase}\t{}\t{}", pod.name(), pod.node.clone().or(|| "-".into()), states.join(", "))
+    };
+    pods.into_iter().map(line).collect()
+}
+
+fn timeline(facts: &Facts, judged: &Judged) -> Vec<String> {
+    let workloads = || facts.runs.iter().chain([facts]).flat_map(Facts::family);
+    let created = workloads()
+        .map(|workload| (workload.meta.created, workload.meta.key.to_string(), "Created".into(), String::new()));
+    let events = facts
+        .runs
+        .iter()
+        .chain([facts])
+        .flat_map(|facts| &facts.events)
+        .chain(all_pods(facts).flat_map(|pod| &pod.events));
+    let events = events.map(|event| {
+        let repeats =
+            if event.count > 1 { format!(" ({} times, last at {})", event.count, event.last) } else { String::new() };
+        let about = event.meta.owner_key().map(|key| key.to_string()).unwrap_or_default();
+        (event.first, about, event.reason.clone(), format!("{}{repeats}", Text::abridge(&event.message, 200)))
+    });
+    let history = judged.status.history.iter().map(|entry| {
+        let ruling = entry
+            .decision
+            .as_ref()
+            .map(|ruling| format!(" [rule {}: {:?}, {:?}]", ruling.rule, ruling.action, ruling.outcome));
+        (
+            entry.time,
+            "jobwarden".into(),
+            entry.cause.clone(),
+            format!("{}{}", entry.message, ruling.unwrap_or_default()),
+        )
+    });
+    let mut entries: Vec<_> =
+        created.chain(events).chain(history).filter(|(time, ..)| time.known().is_some()).collect();
+    entries.sort_by_key(|(time, ..)| *time);
+    entries.into_iter().map(|(time, source, what, message)| format!("{time}\t{source}\t{what}\t{message}")).collect()
+}
