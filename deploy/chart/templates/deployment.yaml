@@ -1,0 +1,114 @@
+{{- $name := include "jobwarden.name" . }}
+{{- range .Values.runnerPools.namespaces }}
+{{- if $.Values.auditOnly }}{{ fail "runnerPools.namespaces cannot be used with auditOnly" }}{{ end }}
+{{- if and $.Values.namespaces (not (has . $.Values.namespaces)) }}{{ fail (printf "runnerPools.namespaces has %q, which namespaces lacks" .) }}{{ end }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "jobwarden.metadata" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "jobwarden.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "jobwarden.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: jobwarden
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --metrics-addr=:8080
+            - --lease-name={{ $name }}
+            - --max-actions-per-minute={{ int .Values.maxActionsPerMinute }}
+            - --max-requests-per-second={{ int .Values.maxRequestsPerSecond }}
+            {{- if .Values.auditOnly }}
+            - --audit-only
+            {{- else }}
+            - --webhook-service={{ $name }}
+            {{- if .Values.certManager.enabled }}
+            - --external-certificate
+            {{- end }}
+            {{- end }}
+            {{- if .Values.defaultPolicy }}
+            - --default-policy
+            {{- end }}
+            {{- with .Values.namespaces }}
+            - --namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.runnerPools.namespaces }}
+            - --runner-pools={{ join "," . }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - {name: RUST_LOG, value: "warn,kube_client=off,jobwarden={{ .Values.logLevel }}"}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            {{- if not .Values.auditOnly }}
+            - {name: webhook, containerPort: 9443}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "jobwarden.selector" . | nindent 14 }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with $value }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+{{ include "jobwarden.metadata" . }}
+spec:
+  selector:
+    {{- include "jobwarden.selector" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+    {{- if not .Values.auditOnly }}
+    - {name: webhook, port: 443, targetPort: webhook}
+    {{- end }}
+{{- if .Values.podDisruptionBudget }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "jobwarden.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "jobwarden.selector" . | nindent 6 }}
+{{- end }}

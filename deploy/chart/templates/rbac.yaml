@@ -1,0 +1,93 @@
+{{- /* docs/security.md explains each rule. */}}
+{{- $name := include "jobwarden.name" . }}
+{{- $acts := not .Values.auditOnly }}
+{{- $everywhere := list "" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "jobwarden.metadata" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "jobwarden.metadata" . }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+  {{- if $acts }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}], verbs: [get{{ if not .Values.certManager.enabled }}, update{{ end }}]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "jobwarden.metadata" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+{{ include "jobwarden.clusterRole" (list . "cluster") }}
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch{{ if .Values.defaultPolicy }}, create{{ end }}]}
+  - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status], verbs: [update]}
+  {{- if and $acts (not .Values.certManager.enabled) }}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, patch]}
+  {{- end }}
+{{- include "jobwarden.bindings" (list . "cluster" $everywhere) }}
+{{ include "jobwarden.clusterRole" (list . "observe") }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
+  - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [jobguards/status, jobpolicies/status, runnerpools/status], verbs: [update]}
+{{- include "jobwarden.bindings" (list . "observe" (.Values.namespaces | default $everywhere)) }}
+{{ include "jobwarden.clusterRole" (list . "probe") }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
+{{- include "jobwarden.bindings" (list . "probe" (ternary $everywhere .Values.operatorNamespaces (empty .Values.namespaces))) }}
+{{- if $acts }}
+{{ include "jobwarden.clusterRole" (list . "act") }}
+rules:
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [batch], resources: [jobs, jobs/status, cronjobs], verbs: [patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets, jobsets/status], verbs: [patch]}
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, pytorchjobs/status, tfjobs, tfjobs/status, xgboostjobs, xgboostjobs/status, mpijobs, mpijobs/status]
+    verbs: [patch]
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainjobs/status], verbs: [patch]}
+  - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [patch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
+{{- include "jobwarden.bindings" (list . "act" (.Values.namespaces | default $everywhere)) }}
+{{- end }}
+{{- with .Values.runnerPools.namespaces }}
+{{ include "jobwarden.clusterRole" (list $ "runner-pools") }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+  - {apiGroups: [jobwarden.dev], resources: [runnerpools], verbs: [patch]}
+{{- include "jobwarden.bindings" (list $ "runner-pools" .) }}
+{{- end }}
+{{ include "jobwarden.clusterRole" (list . "view") }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [jobwarden.dev], resources: [jobguards, jobpolicies, runnerpools], verbs: [get, list, watch]}
+{{ include "jobwarden.clusterRole" (list . "edit") }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [jobwarden.dev], resources: [runnerpools, runnerpools/scale], verbs: [get, create, update, patch, delete]}
+{{ include "jobwarden.clusterRole" (list . "admin") }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - {apiGroups: [jobwarden.dev], resources: [jobpolicies], verbs: [create, update, patch, delete]}

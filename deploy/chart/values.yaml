@@ -1,0 +1,58 @@
+image:
+  # Build it from the Dockerfile, and push it to a registry of yours.
+  repository: jobwarden
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+podDisruptionBudget: true
+# docs/performance.md has a sizing guide.
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+crds:
+  install: true
+  # Leave the CRDs, and so your policies and pools, in place on uninstall.
+  keep: true
+
+# Create a ClusterJobPolicy in Audit if there is none.
+defaultPolicy: true
+# No webhooks, and no right to write to a workload or a pod.
+auditOnly: false
+# Watch only these namespaces. Empty: all.
+namespaces: []
+# With `namespaces`: where OperatorProbes may look for Leases and Deployments.
+operatorNamespaces: []
+runnerPools:
+  # The namespaces where jobwarden may create pods for RunnerPools. Empty: pools are off.
+  namespaces: []
+
+maxActionsPerMinute: 60
+maxRequestsPerSecond: 1000
+logLevel: info
+extraArgs: []
+
+certManager:
+  # Have cert-manager issue the webhooks' certificate. Otherwise jobwarden makes its own.
+  enabled: false
+  # Empty: the chart adds a CA of its own.
+  issuerRef: {}
+
+monitoring:
+  # These two need the Prometheus operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's sidecar picks up.
+  dashboard: false
+  # Added to all three.
+  labels: {}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Functions that boot etcd, an API server and a controller manager. The caller sets `dir` to an empty folder.
+
+lab=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+tools=$("$lab/tools")
+export PATH=$tools/bin:$PATH KUBECONFIG=${dir:?}/kubeconfig KUBECACHEDIR=$dir/kube-cache
+declare -A pids
+
+# Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
+free_port() {
+  local port
+  while port=$((10000 + RANDOM % 20000)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
+  echo "$port"
+}
+
+# The kernel kills the program when this shell ends, however it ends.
+spawn() {
+  setpriv --pdeathsig KILL "$@" >>"$dir/${1##*/}.log" 2>&1 </dev/null &
+  pids[${1##*/}]=$!
+}
+
+halt() {
+  kill -KILL "${pids[$1]}" 2>/dev/null || true
+  wait "${pids[$1]}" 2>/dev/null || true
+  unset "pids[$1]"
+}
+
+clean_up() {
+  trap '' INT TERM HUP PIPE
+  for name in "${!pids[@]}"; do halt "$name"; done
+  rm -rf "$dir"
+}
+
+await() {
+  local deadline=$((SECONDS + 180))
+  until "$@" >/dev/null 2>&1 </dev/null; do
+    if ((SECONDS > deadline)); then
+      echo "Gave up waiting for: $*" >&2
+      tail -n 5 "$dir"/*.log >&2
+      return 1
+    fi
+    sleep 0.3
+  done
+}
+
+start_api_server() {
+  spawn kube-apiserver --etcd-servers "$etcd" --bind-address "$ip" --advertise-address "$ip" \
+    --secure-port "$port" --endpoint-reconciler-type none --service-cluster-ip-range 192.0.2.0/24 \
+    --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
+    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --enable-aggregator-routing \
+    --enable-admission-plugins OwnerReferencesPermissionEnforcement \
+    --kubelet-preferred-address-types InternalIP --service-account-issuer lab \
+    --service-account-key-file "$dir/tls.crt" --service-account-signing-key-file "$dir/tls.key" \
+    --audit-policy-file "$dir/audit.yaml" --audit-log-path "$dir/audit.jsonl"
+  await kubectl get --raw /readyz
+}
+
+# control_plane IP PORT CONTROLLERS
+control_plane() {
+  ip=$1 port=$2 etcd=http://127.0.0.1:$(free_port)
+  local token
+  token=$(openssl rand -hex 16)
+  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lab -keyout "$dir/tls.key" -out "$dir/tls.crt" \
+    -addext "subjectAltName=IP:$ip" -addext basicConstraints=critical,CA:FALSE 2>/dev/null
+  echo "$token,admin,admin,system:masters" >"$dir/tokens.csv"
+  cat >"$KUBECONFIG" <<YAML
+apiVersion: v1
+kind: Config
+clusters: [{name: lab, cluster: {server: "https://$ip:$port", certificate-authority: "$dir/tls.crt"}}]
+users: [{name: lab, user: {token: "$token"}}]
+contexts: [{name: lab, context: {cluster: lab, user: lab}}]
+current-context: lab
+YAML
+  # The tests and the benchmark count jobwarden's writes here, where the API server records them.
+  cat >"$dir/audit.yaml" <<YAML
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, userGroups: ["system:serviceaccounts"], verbs: [create, update, patch, delete]}]
+YAML
+  spawn etcd --data-dir "$dir/etcd" --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
+    --listen-peer-urls "http://127.0.0.1:$(free_port)" --unsafe-no-fsync --quota-backend-bytes 8000000000
+  start_api_server
+  spawn kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port 0 --leader-elect=false \
+    --service-account-private-key-file "$dir/tls.key" --root-ca-file "$dir/tls.crt" \
+    --controllers "$3" --kube-api-qps 500 --kube-api-burst 1000
+  await kubectl get serviceaccount default
+}
+
+# There is no kubelet, so Nodes are in whatever state they are given.
+without_nodes() {
+  control_plane 127.0.0.1 "$(free_port)" "${1:-*,-node-lifecycle-controller}"
+}
