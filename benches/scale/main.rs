@@ -1,1 +1,39 @@
-fn main() {}
+//! `cargo bench [-- SECTION... SIZE...]`: what the release build costs on a real control plane.
+//!
+//! The sections are `jobs`, `pods`, `burst` and `dump`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
+
+mod dump;
+mod jobs;
+mod pods;
+mod process;
+mod realistic;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use support::Cluster;
+
+/// No Job controller and no garbage collector, so that the only load is the benchmark's own.
+fn quiet_cluster() -> Cluster {
+    Cluster::with_controllers("serviceaccount-controller")
+}
+
+fn report(what: &str, figure: impl std::fmt::Display) {
+    println!("  {what:<62} {figure}");
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // `cargo test --all-targets` runs this too, without the flag.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return;
+    }
+    let sections: [(&str, fn(usize)); 4] = [("jobs", jobs::waiting), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
+    let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
+    let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
+    for (name, run) in sections.iter().filter(|(name, _)| is_named(name) || !sections.iter().any(|(name, _)| is_named(name))) {
+        for size in if sizes.is_empty() { &[1000, 10_000] } else { &sizes[..] } {
+            println!("{name}, at {size} Jobs");
+            run(*size);
+        }
+    }
+}

@@ -224,7 +224,7 @@ pub struct Memory {
     /// The fingerprint of a template that can be edited.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub template: Text,
-    /// Pods or runs made up to this time may come from an earlier template.
+    /// Pods made up to this time may come from an earlier template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_since: Option<Time>,
 }

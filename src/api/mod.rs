@@ -27,16 +27,17 @@ use serde_json::Value;
 /// Every CRD, in the order of their file names.
 pub fn crds() -> serde_json::Result<Vec<Value>> {
     let all = [ClusterJobPolicy::crd(), JobGuard::crd(), JobPolicy::crd(), OperatorProbe::crd(), RunnerPool::crd()];
-    all.iter().map(|crd| serde_json::to_value(crd).map(without_closed_objects)).collect()
+    all.iter().map(|crd| serde_json::to_value(crd).map(plain)).collect()
 }
 
-/// `deny_unknown_fields` makes a schema that the API server refuses. It prunes unknown fields itself.
-fn without_closed_objects(value: Value) -> Value {
+/// The API server refuses `additionalProperties: false`, and kubectl a null in an enum. Without them,
+/// unknown fields and nulls are pruned.
+fn plain(value: Value) -> Value {
     match value {
-        Value::Array(items) => items.into_iter().map(without_closed_objects).collect(),
+        Value::Array(items) => items.into_iter().filter(|item| !item.is_null()).map(plain).collect(),
         Value::Object(fields) => {
-            let kept = fields.into_iter().filter(|(name, field)| !(name == "additionalProperties" && *field == false));
-            kept.map(|(name, field)| (name, without_closed_objects(field))).collect()
+            let kept = fields.into_iter().filter(|(name, field)| name != "nullable" && (name != "additionalProperties" || *field != false));
+            kept.map(|(name, field)| (name, plain(field))).collect()
         }
         scalar => scalar,
     }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufReader, Read},
     path::{Path, PathBuf},
 };
 
@@ -156,7 +156,7 @@ fn parse_json(text: BufReader<impl Read>, each: &mut impl FnMut(Batch) -> anyhow
     Ok(())
 }
 
-fn parse_yaml(text: &mut impl BufRead, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn parse_yaml(text: &mut BufReader<Bounded<impl Read>>, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
@@ -175,10 +175,20 @@ fn parse_yaml(text: &mut impl BufRead, each: &mut impl FnMut(Batch) -> anyhow::R
         strict_booleans: true,
         with_snippet: false,
     };
-    for document in serde_saphyr::read_with_options::<_, Batch>(text, options) {
-        each(document.map_err(|error| anyhow!("it is not usable YAML: {error}"))?)?;
+    let mut failure = None;
+    for document in serde_saphyr::read_with_options::<_, Batch>(&mut *text, options) {
+        match document {
+            Ok(batch) => each(batch)?,
+            Err(error) => {
+                failure = Some(error);
+                break;
+            }
+        }
     }
-    Ok(())
+    let Some(error) = failure else { return Ok(()) };
+    // The parser does not pass on why its input failed.
+    text.get_ref().check()?;
+    bail!("it is not usable YAML: {error}")
 }
 
 /// Ends a stream that has no end, or no line break.
@@ -194,10 +204,16 @@ impl<R: Read> Read for Bounded<R> {
         let length = self.inner.read(buffer)?;
         self.total += length as u64;
         self.line = buffer[..length].iter().rev().position(|byte| *byte == b'\n').unwrap_or(self.line + length);
+        self.check().map(|()| length)
+    }
+}
+
+impl<R> Bounded<R> {
+    fn check(&self) -> io::Result<()> {
         match (self.total > MAX_BYTES, self.line > self.max_line) {
             (true, _) => Err(io::Error::other(format!("it is above the limit of {} GiB", MAX_BYTES >> 30))),
             (_, true) => Err(io::Error::other(format!("a line is above the limit of {} MiB", self.max_line >> 20))),
-            _ => Ok(length),
+            _ => Ok(()),
         }
     }
 }

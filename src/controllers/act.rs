@@ -112,11 +112,7 @@ async fn perform(act: &Act, facts: &Facts, context: &Context) -> Result<String, 
             format!("parked it for {}", mark.cause)
         }
         Act::SetActive { gate, active, revision } => {
-            edit(
-                &gate.meta,
-                json!({"metadata": {"annotations": {names::PARKED: revision.to_string()}}, "spec": {"active": active}}),
-            )
-            .await?;
+            edit(&gate.meta, workloads::activation_patch(*active, *revision)).await?;
             format!("set its Kueue Workload's spec.active to {active}")
         }
         Act::Release { revision, resume } => {

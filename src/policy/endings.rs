@@ -29,7 +29,7 @@ pub fn in_a_row(facts: &Facts, rule: &Rule, pods: u32) -> u32 {
 pub fn count<'a>(facts: &'a Facts, memory: &mut Memory) -> Vec<Counted<'a>> {
     let ledger = Ledger::read(memory);
     let of_runs = facts.workload.kind() == Kind::CronJob;
-    let endings = if of_runs { runs(facts, &ledger, memory) } else { pods(facts, &ledger, memory) };
+    let endings = if of_runs { runs(facts, &ledger) } else { pods(facts, &ledger, memory) };
     let counted =
         streaks(facts, memory).count(ledger, endings, memory, of_runs, |rule, length| in_a_row(facts, rule, length));
     if facts.workload.parked.is_some() || facts.workload.end().is_some() {
@@ -62,7 +62,7 @@ fn pods(facts: &Facts, ledger: &Ledger, memory: &Memory) -> Vec<Ending> {
         .collect()
 }
 
-fn runs(facts: &Facts, ledger: &Ledger, memory: &Memory) -> Vec<Ending> {
+fn runs(facts: &Facts, ledger: &Ledger) -> Vec<Ending> {
     let ending = |run: &Facts| {
         let end = run.workload.end()?;
         let stamp = Some(Stamp::of_run(&run.workload.meta, end.time)).filter(|stamp| !ledger.has(*stamp))?;
@@ -73,7 +73,7 @@ fn runs(facts: &Facts, ledger: &Ledger, memory: &Memory) -> Vec<Ending> {
             of_current_run: Some(true),
             ..finding
         });
-        Some(Ending { stamp, failure, current: findings::is_current_run(run, &facts.workload, memory) })
+        Some(Ending { stamp, failure, current: findings::is_current_run(run, &facts.workload) })
     };
     facts.runs.iter().filter_map(ending).collect()
 }

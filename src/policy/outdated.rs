@@ -98,9 +98,5 @@ pub fn track_template(facts: &Facts, memory: &mut Memory, now: Time) {
     }
     let never_edited = memory.template.is_empty() && workload.generation <= 1;
     memory.template = fingerprint(facts);
-    memory.template_since = match workload.kind() {
-        Kind::CronJob => Some(now),
-        _ if never_edited || facts.pods.is_empty() => None,
-        _ => Some(workload.edited.or(now)),
-    };
+    memory.template_since = (!never_edited && !facts.pods.is_empty()).then(|| workload.edited.or(now));
 }

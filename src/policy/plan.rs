@@ -2,7 +2,7 @@
 
 use super::{
     Act, Finding, Grounds, Policy, endings,
-    facts::{Facts, Kind, PodPhase, memory_of},
+    facts::{Facts, Kind, PodPhase},
     findings, outdated, retry,
     rules::Rule,
     sooner,
@@ -80,7 +80,7 @@ pub fn plan(facts: &Facts, findings: &[Finding], memory: &Memory, free_retries: 
     let (blocking, look_again) = deciding(findings, policy, in_a_row, now);
     let mut candidates = streaks.due(memory, now);
     candidates.extend(blocking);
-    candidates.extend(failures_in_active_runs(facts, memory, now));
+    candidates.extend(failures_in_active_runs(facts, now));
     if is_cron_job {
         // A run's own guard takes every other action.
         candidates.retain(|(finding, rule)| match finding.of_current_run {
@@ -135,12 +135,12 @@ pub fn plan(facts: &Facts, findings: &[Finding], memory: &Memory, free_retries: 
 }
 
 /// With a count of one, a CronJob parks on a failed pod without waiting for its run to use up its retries.
-fn failures_in_active_runs<'a>(facts: &'a Facts, memory: &Memory, now: Time) -> Vec<(Finding, &'a Rule)> {
+fn failures_in_active_runs(facts: &Facts, now: Time) -> Vec<(Finding, &Rule)> {
     let policy = facts.policy();
     let runs = facts
         .runs
         .iter()
-        .filter(|run| run.workload.end().is_none() && findings::is_current_run(run, &facts.workload, memory));
+        .filter(|run| run.workload.end().is_none() && findings::is_current_run(run, &facts.workload));
     let failed =
         runs.flat_map(|run| &run.pods).filter(|each| each.pod.phase == PodPhase::Failed && !each.pod.has_retry_mark());
     let failures = failed.filter_map(|pod| findings::failed_pod(pod, policy)).filter(|finding| finding.doubt.is_none());
@@ -175,7 +175,7 @@ fn fail(finding: &Finding, rule: &Rule, facts: &Facts) -> Result<Act, Hold> {
 fn park(finding: &Finding, rule: &Rule, facts: &Facts, memory: &Memory, now: Time) -> Result<Act, Hold> {
     let workload = &facts.workload;
     if let Some(schedule) = &facts.schedule {
-        let is_current = findings::is_current_run(facts, &schedule.cron_job, memory_of(schedule.status.as_deref()));
+        let is_current = findings::is_current_run(facts, &schedule.cron_job);
         return match finding.failed {
             true => Err("it is the CronJob that is parked, and this run is not blocked".into()),
             false if is_current && schedule.cron_job.parked.is_none() => Err(Hold::Until("its CronJob is parked")),

@@ -158,6 +158,11 @@ pub fn release_patch(kind: Kind, revision: &Revision, resume: bool) -> Value {
     edit(kind, annotations, resume.then_some(false))
 }
 
+/// For a Kueue Workload. The mark tells our deactivation from Kueue's own, or from a person's.
+pub fn activation_patch(active: bool, revision: u32) -> Value {
+    json!({"metadata": {"annotations": {names::PARKED: revision.to_string()}}, "spec": {"active": active}})
+}
+
 /// The conditions that we add to a pod: its cause, and the grant of a free retry by a rule.
 pub fn pod_conditions(cause: Cause, message: &str, rule: Option<&Text>, now: Time) -> Vec<Value> {
     let condition = |r#type: &str, message: &str| json!({"type": r#type, "status": "True", "reason": cause.name(), "message": message, "lastTransitionTime": now});

@@ -16,12 +16,11 @@ use crate::{
 const CONTROLLER_LAG: Seconds = 10;
 
 /// Whether a run was made from the CronJob's present template, and since its last release.
-pub fn is_current_run(run: &Facts, cron_job: &Workload, memory: &Memory) -> bool {
+pub fn is_current_run(run: &Facts, cron_job: &Workload) -> bool {
     let job = &run.workload;
     let same = cron_job.fingerprint.matches(&job.fingerprint.text(run.is_under_kueue()));
     // Admission webhooks may have changed the run's copy of the template.
-    let later = cron_job.fingerprint.matches(&memory.template)
-        && memory.template_since.is_some_and(|since| job.meta.created > since + CONTROLLER_LAG);
+    let later = cron_job.edited.known().is_some_and(|edited| job.meta.created > edited + CONTROLLER_LAG);
     (same || later) && outdated::is_of_revision(&job.meta, cron_job)
 }
 
@@ -47,7 +46,7 @@ pub fn survey_runs(facts: &Facts, assessment: &Assessment, memory: &mut Memory, 
 
     let mut result = Survey { findings, running: false, look_again: None };
     for run in active {
-        let of_current_run = Some(is_current_run(run, cron_job, memory));
+        let of_current_run = Some(is_current_run(run, cron_job));
         let inner = survey(run, &resources::assess(run), &mut run.memory().clone(), now);
         result.running |= inner.running;
         result.look_again = sooner(result.look_again, inner.look_again, now);

@@ -1,0 +1,391 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobguards.jobwarden.dev
+spec:
+  group: jobwarden.dev
+  names:
+    categories:
+    - jobwarden
+    kind: JobGuard
+    plural: jobguards
+    singular: jobguard
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.cause
+      name: Cause
+      type: string
+    - jsonPath: .status.freeRetries
+      name: Free-Retries
+      type: integer
+    - jsonPath: .status.since
+      name: Since
+      type: date
+    - jsonPath: .status.policy
+      name: Policy
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: jobwarden's verdict on one workload. Only jobwarden writes it.
+        properties:
+          spec:
+            description: "Names the workload. A guard grants nothing: authority comes from policies."
+            properties:
+              workload:
+                description: The workload, in the guard's namespace.
+                properties:
+                  apiVersion:
+                    description: The workload's group and version.
+                    type: string
+                  kind:
+                    description: The workload's kind.
+                    type: string
+                  name:
+                    description: The workload's name.
+                    type: string
+                  uid:
+                    description: Tells the workload from an earlier one of the same name.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                - uid
+                type: object
+                x-kubernetes-validations:
+                - message: a guard stays with its workload
+                  rule: self == oldSelf
+            required:
+            - workload
+            type: object
+          status:
+            description: The verdict and its evidence.
+            properties:
+              cause:
+                description: The finding that best explains the phase. An open set of strings.
+                type: string
+              class:
+                description: Whose fault the cause is.
+                enum:
+                - Waiting
+                - Infrastructure
+                - Spec
+                - Application
+                - Unknown
+                type: string
+              conditions:
+                default: []
+                description: "`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected` and `Outdated`."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The `metadata.generation` that this was computed from.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              decision:
+                description: What a rule asks for now, and what came of it.
+                properties:
+                  action:
+                    description: The rule's action.
+                    enum:
+                    - Report
+                    - Retry
+                    - Fail
+                    - Park
+                    type: string
+                  message:
+                    description: What was done, or why not.
+                    type: string
+                  outcome:
+                    description: "`Taken`, `Audited` (the policy is in `Audit`), `Delayed` (it will be taken) or `Skipped` (it is not safe)."
+                    enum:
+                    - Taken
+                    - Audited
+                    - Delayed
+                    - Skipped
+                    type: string
+                  rule:
+                    description: The rule's name.
+                    type: string
+                required:
+                - action
+                - message
+                - outcome
+                - rule
+                type: object
+              freeRetries:
+                default: 0
+                description: How many pods were replaced at no cost to the workload's own budget.
+                format: int32
+                type: integer
+              history:
+                description: The latest 20 findings and actions, oldest first. They outlive pods and Events.
+                items:
+                  properties:
+                    cause:
+                      description: >-
+                        The finding's cause, or one of `Recovered`, `Released`, `ResourcesChanged` and
+                        `Succeeded`.
+                      type: string
+                    decision:
+                      description: What a rule asked for, and what came of it.
+                      properties:
+                        action:
+                          description: The rule's action.
+                          enum:
+                          - Report
+                          - Retry
+                          - Fail
+                          - Park
+                          type: string
+                        message:
+                          description: What was done, or why not.
+                          type: string
+                        outcome:
+                          description: "`Taken`, `Audited` (the policy is in `Audit`), `Delayed` (it will be taken) or `Skipped` (it is not safe)."
+                          enum:
+                          - Taken
+                          - Audited
+                          - Delayed
+                          - Skipped
+                          type: string
+                        rule:
+                          description: The rule's name.
+                          type: string
+                      required:
+                      - action
+                      - message
+                      - outcome
+                      - rule
+                      type: object
+                    message:
+                      description: What happened.
+                      type: string
+                    node:
+                      description: That pod's node.
+                      type: string
+                    pod:
+                      description: The pod at fault.
+                      type: string
+                    time:
+                      description: When it happened.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - message
+                  - time
+                  type: object
+                type: array
+              memory:
+                description: >-
+                  jobwarden's own bookkeeping, which lets it restart without losing a count. Do
+                  not depend on it.
+                properties:
+                  clocks:
+                    description: When each present finding began.
+                    items:
+                      properties:
+                        cause:
+                          description: The finding's cause.
+                          type: string
+                        pod:
+                          description: The pod that it began with.
+                          type: string
+                        since:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                      required:
+                      - cause
+                      - since
+                      type: object
+                    type: array
+                  counted:
+                    description: The latest pods or runs that were counted, as `time/hash`.
+                    items:
+                      type: string
+                    type: array
+                  countedThrough:
+                    description: The resource version up to which ended pods were counted.
+                    type: string
+                  owedSince:
+                    description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  resumed:
+                    description: When it was last seen to resume.
+                    format: date-time
+                    type: string
+                  streaks:
+                    description: Failures in a row, by rule.
+                    items:
+                      properties:
+                        cause:
+                          description: >-
+                            The cause of the failure that completed the count, kept until the action is
+                            taken.
+                          type: string
+                        count:
+                          description: Matches in a row.
+                          format: int32
+                          type: integer
+                        id:
+                          description: >-
+                            A hash of the policy, rule, template and revision, so that a change to any
+                            starts the count again.
+                          type: string
+                        message:
+                          description: That failure's message.
+                          type: string
+                      required:
+                      - count
+                      - id
+                      type: object
+                    type: array
+                  suspended:
+                    description: Whether the workload was suspended, so that its resumption is noticed.
+                    type: boolean
+                  template:
+                    description: The fingerprint of a template that can be edited.
+                    type: string
+                  templateSince:
+                    description: Pods made up to this time may come from an earlier template.
+                    format: date-time
+                    type: string
+                type: object
+              message:
+                description: Names the pod, container, node or object at fault, and the fix.
+                type: string
+              mode:
+                description: The mode that the policy is in.
+                enum:
+                - Audit
+                - Enforce
+                type: string
+              phase:
+                description: "`Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked."
+                enum:
+                - Stuck
+                - Outdated
+                - Failed
+                - Waiting
+                - Running
+                - Succeeded
+                type: string
+              policy:
+                description: The policy that applies, as `Kind/name`.
+                type: string
+              resources:
+                description: What the API server would give the workload's pods.
+                properties:
+                  frozen:
+                    default: false
+                    description: "True from admission until the next suspension: LimitRange changes no longer alter these figures."
+                    type: boolean
+                  podSets:
+                    description: One entry for each pod template.
+                    items:
+                      properties:
+                        count:
+                          description: How many of these pods run at once.
+                          format: int64
+                          type: integer
+                        limits:
+                          additionalProperties:
+                            type: string
+                          description: One pod's limits, with its overhead.
+                          type: object
+                        name:
+                          description: The replicated job, replica type or Ray group, or `main`.
+                          type: string
+                        requests:
+                          additionalProperties:
+                            type: string
+                          description: One pod's requests, with its overhead.
+                          type: object
+                      required:
+                      - count
+                      - limits
+                      - name
+                      - requests
+                      type: object
+                    type: array
+                  total:
+                    additionalProperties:
+                      type: string
+                    description: The sum of `count` times `requests`.
+                    type: object
+                required:
+                - podSets
+                - total
+                type: object
+              revision:
+                default: 0
+                description: >-
+                  Starts at 1, and advances each time that the workload is released from
+                  `Outdated`.
+                format: int32
+                type: integer
+              since:
+                description: When the cause, or without one the phase, began.
+                format: date-time
+                type: string
+            required:
+            - phase
+            type: object
+        required:
+        - spec
+        title: JobGuard
+        type: object
+    selectableFields:
+    - jsonPath: .status.phase
+    - jsonPath: .status.cause
+    - jsonPath: .spec.workload.kind
+    served: true
+    storage: true
+    subresources:
+      status: {}

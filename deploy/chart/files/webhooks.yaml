@@ -1,0 +1,28 @@
+# Both the chart and `--webhook-url` register these, each adding clientConfig and namespaceSelector.
+- name: jobs.jobwarden.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+    - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs], scope: Namespaced}
+  matchConditions:
+    - name: can-take-a-pod-failure-policy
+      expression: >-
+        !has(object.spec.podFailurePolicy) && object.spec.template.spec.restartPolicy == 'Never'
+- name: pods.jobwarden.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status], scope: Namespaced}
+  matchConditions:
+    - name: fails-the-pod-or-ends-a-deleted-one
+      expression: >-
+        has(object.status.phase) && (!has(oldObject.status.phase) || object.status.phase != oldObject.status.phase) &&
+        (object.status.phase == 'Failed' || object.status.phase == 'Succeeded' && has(object.metadata.deletionTimestamp))
+    - name: belongs-to-a-batch-workload
+      expression: >-
+        has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'RayCluster'])

@@ -1,0 +1,149 @@
+use super::*;
+
+fn audit() -> Value {
+    ours("JobPolicy", "policy", json!({"rules": []}))
+}
+
+#[test]
+fn a_blocked_pod_shows_its_cause_at_once_and_is_stuck_only_after_the_grace_period() {
+    let unscheduled = |message: &str| {
+        json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]})
+    };
+    let rows = [
+        (bad_image(), "Stuck/ImageUnavailable"),
+        (waiting("ImagePullBackOff", "Back-off pulling image \"a\""), "Stuck/Unknown"),
+        (waiting("ErrImagePull", "received unexpected HTTP status: 503 Service Unavailable"), "Stuck/RegistryUnavailable"),
+        (waiting("ErrImageNeverPull", ""), "Stuck/ImageUnavailable"),
+        (waiting("CreateContainerConfigError", "couldn't find key url in ConfigMap ns/conf"), "Stuck/MissingReference"),
+        (waiting("CreateContainerConfigError", "something new"), "Stuck/Unknown"),
+        (waiting("CreateContainerError", "context deadline exceeded"), "Stuck/NodeCannotStartPod"),
+        (waiting("CreateContainerError", "container create failed: executable file `x` not found in $PATH"), "Stuck/CannotStart"),
+        (waiting("SomethingNew", "no"), "Stuck/Unknown"),
+        (waiting("ContainerCreating", ""), "Waiting/Starting"),
+        (unscheduled("0/3 nodes are available: persistentvolumeclaim \"data\" not found."), "Stuck/MissingReference"),
+        (unscheduled("0/3 nodes are available: 3 Insufficient cpu."), "Waiting/WaitingForCapacity"),
+    ];
+    for (status, expected) in rows {
+        let (mut world, job) = started_job(audit(), json!({}));
+        let node = status["conditions"].is_null().then_some("node");
+        world.wait(3600).add(pod_of(&job, "p", json!({"spec": {"nodeName": node}, "status": status})));
+        let early = expected.replace("Stuck", "Waiting");
+        assert_eq!([world.verdict(&job), world.wait(60).verdict(&job), world.wait(1).verdict(&job)], [&early, &early, expected], "{status}");
+    }
+}
+
+#[test]
+fn a_later_step_of_start_up_outdates_an_event_and_an_earlier_one_does_not() {
+    let missing = ("FailedMount", "MountVolume.SetUp failed for volume \"v\" : secret \"db\" not found");
+    let attach = ("FailedAttachVolume", "AttachVolume.Attach failed for volume \"v\" : timed out");
+    let vague = ("FailedMount", "Unable to attach or mount volumes: timed out waiting for the condition");
+    let rows = [
+        (missing, ("SuccessfulAttachVolume", ""), "Stuck/MissingReference"),
+        (missing, vague, "Stuck/MissingReference"),
+        (missing, ("Pulling", ""), "Waiting/Starting"),
+        (missing, ("FailedCreatePodSandBox", "no IP addresses available"), "Stuck/NodeCannotStartPod"),
+        (attach, vague, "Stuck/NodeCannotStartPod"),
+        (attach, ("SuccessfulAttachVolume", ""), "Waiting/Starting"),
+        (vague, vague, "Stuck/Unknown"),
+    ];
+    for (first, second, expected) in rows {
+        let (mut world, job) = started_job(audit(), json!({}));
+        let pod = world.add_pod(&job, "p", waiting("ContainerCreating", ""));
+        world.add_event(&pod, first.0, first.1);
+        world.wait(5).add_event(&pod, second.0, second.1);
+        assert_eq!(world.wait(86_400).verdict(&job), expected, "{first:?} {second:?}");
+    }
+}
+
+#[test]
+fn a_refusal_ends_with_the_next_pod_even_when_that_pod_is_gone() {
+    let (mut world, job) = started_job(audit(), json!({"backoffLimit": 3}));
+    world.add_event(&job, "FailedCreate", "pods \"t-\" is forbidden: error looking up service account ns/a: serviceaccount \"a\" not found");
+    assert_eq!(world.wait(61).verdict(&job), "Stuck/MissingReference");
+    world.add_event(&job, "SuccessfulCreate", "");
+    world.edit(&key_of(&job), json!({"status": {"failed": 1}}));
+    assert_eq!(world.wait(300).verdict(&job), "Waiting/BackingOff");
+}
+
+#[test]
+fn the_cause_of_a_failure_is_the_first_failure_of_the_last_attempt_and_outlives_the_pods() {
+    let (mut world, job) = started_job(audit(), json!({"parallelism": 2}));
+    world.add_pod(&job, "earlier-attempt", rejected());
+    let (peer, culprit) = (world.wait(30).add_pod(&job, "a-peer", running()), world.add_pod(&job, "culprit", running()));
+    let out_of_memory = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": world.wait(100).now}});
+    world.edit(&key_of(&culprit), json!({"status": in_state("Failed", out_of_memory)}));
+    let later = exited(1, &world.wait(3).stamp());
+    world.edit(&key_of(&peer), json!({"status": later}));
+    end(&mut world, &job, "Failed", "BackoffLimitExceeded");
+    assert_eq!(world.verdict(&job), "Failed/OutOfMemory");
+    for gone in [culprit, peer] {
+        world.objects.remove(&key_of(&gone));
+        assert_eq!(world.wait(7200).verdict(&job), "Failed/OutOfMemory");
+    }
+}
+
+#[test]
+fn a_blocker_is_blamed_for_a_deadline_only_if_it_used_it_up() {
+    for (blocked_for, expected) in [(5, "Failed/DeadlineExceeded"), (600, "Failed/ImageUnavailable")] {
+        let (mut world, job) = started_job(audit(), json!({}));
+        let pod = world.wait(3600).add_pod(&job, "p", bad_image());
+        world.decide(&job);
+        world.wait(blocked_for).objects.remove(&key_of(&pod));
+        end(&mut world, &job, "FailureTarget", "DeadlineExceeded");
+        assert_eq!(world.verdict(&job), expected);
+    }
+}
+
+#[test]
+fn a_bug_is_not_excused_by_a_drain_that_came_after_it() {
+    for (drained_after, expected) in [(-5, "Failed/Disrupted"), (30, "Failed/ExitedNonZero")] {
+        let (mut world, job) = started_job(audit(), json!({}));
+        let time = world.wait(100).now + drained_after;
+        let drain = json!({"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI", "lastTransitionTime": time}]});
+        world.add_pod(&job, "p", merged(exited(1, &world.stamp()), drain));
+        end(&mut world, &job, "Failed", "BackoffLimitExceeded");
+        assert_eq!(world.verdict(&job), expected);
+    }
+}
+
+#[test]
+fn only_a_named_container_is_a_sidecar() {
+    let rows = [
+        ("istio-proxy", json!({}), json!({}), "Stuck/SidecarOutlivesWork"),
+        ("uploader", json!({}), json!({}), "Running"),
+        ("uploader", json!({"sidecars": ["up*"]}), json!({}), "Stuck/SidecarOutlivesWork"),
+        ("istio-proxy", json!({"sidecars": []}), json!({}), "Running"),
+        ("uploader", json!({}), json!({"kubectl.kubernetes.io/default-container": "main"}), "Stuck/SidecarOutlivesWork"),
+    ];
+    for (other, policy, annotations, expected) in rows {
+        let (mut world, job) = started_job(ours("JobPolicy", "policy", policy), json!({}));
+        let statuses = json!([exited(0, &world.stamp())["containerStatuses"][0], {"name": other, "state": {"running": {}}}]);
+        let spec = json!({"containers": [{"name": "main"}, {"name": other}]});
+        let status = json!({"phase": "Running", "containerStatuses": statuses});
+        world.add(pod_of(&job, "p", json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status})));
+        assert_eq!(world.wait(61).verdict(&job), expected, "{other}");
+    }
+}
+
+#[test]
+fn entering_and_leaving_stuck_are_announced_and_the_history_stays_bounded() {
+    let (mut world, job) = started_job(audit(), json!({}));
+    let reasons = |world: &mut World| world.decide(&job).announcements.iter().map(|each| each.reason).collect::<Vec<_>>();
+    for round in 0..30 {
+        let pod = world.add_pod(&job, &format!("p{round}"), bad_image());
+        assert_eq!(reasons(&mut world), [""; 0]);
+        assert_eq!(reasons(world.wait(61)), ["Stuck"]);
+        world.edit(&key_of(&pod), json!({"status": running()}));
+        assert_eq!(reasons(&mut world), ["Recovered"]);
+    }
+    assert_eq!(world.decide(&job).status.history.len(), 20);
+}
+
+#[test]
+fn every_cause_has_an_entry_in_the_docs() {
+    let page = include_str!("../../../docs/causes.md");
+    for cause in crate::policy::Cause::ALL {
+        let section = page.split("\n## ").find(|section| section.contains(&format!("\n| `{cause}` |")));
+        assert!(section.is_some_and(|section| section.starts_with(&format!("{:?}", cause.class()))), "{cause} is not under its class");
+    }
+}

@@ -1,0 +1,75 @@
+//! What the tests and the benchmark share: a real control plane, the operator, and a small client.
+
+#![allow(dead_code, reason = "each test target uses its own part")]
+
+mod client;
+mod cluster;
+mod objects;
+mod operator;
+mod space;
+
+use std::{
+    fmt::Debug,
+    io::Write,
+    process::{Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+
+#[allow(unused_imports)]
+pub use {client::*, cluster::*, objects::*, operator::*, space::*};
+
+pub const JOBWARDEN: &str = env!("CARGO_BIN_EXE_jobwarden");
+/// Only a test that fails waits this long.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Polls until `look` gives what `is_wanted`, and shows the last look if it never does.
+#[track_caller]
+pub fn until<T: Debug>(mut look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
+    let started = Instant::now();
+    loop {
+        let seen = look();
+        if is_wanted(&seen) {
+            return seen;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting. Last seen: {:.3000}", format!("{seen:?}"));
+        std::thread::sleep(Duration::from_millis(100) + started.elapsed() / 50);
+    }
+}
+
+#[track_caller]
+pub fn until_eq<T: Debug + PartialEq<U>, U>(look: impl FnMut() -> T, wanted: U) {
+    until(look, |seen| *seen == wanted);
+}
+
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+pub fn feed(command: &mut Command, input: impl AsRef<[u8]> + Send) -> Output {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(move || drop(stdin.write_all(input.as_ref())));
+        child.wait_with_output().unwrap()
+    })
+}
+
+/// Standard output, or standard error if the command failed.
+pub fn attempt(command: &mut Command, input: &str) -> Result<String, String> {
+    let output = feed(command, input);
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr) + &text(&output.stdout)) }
+}
+
+/// One of the lab's programs, with arguments that are split at spaces.
+pub fn tool(line: &str) -> Command {
+    static TOOLS: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| attempt(&mut Command::new("lab/tools"), "").unwrap());
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(format!("{}/bin/{}", TOOLS.trim(), words.next().unwrap()));
+    command.args(words);
+    command
+}
+
+pub fn documents(yaml: &str) -> Vec<serde_json::Value> {
+    serde_saphyr::from_multiple(yaml).unwrap()
+}

@@ -1,0 +1,113 @@
+//! Builders of Kubernetes objects. Each takes a merge patch for what a test cares about.
+
+use serde_json::{Value, json};
+
+pub fn merged(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+pub fn object(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
+    merged(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), rest)
+}
+
+pub fn template(container: Value) -> Value {
+    let container = merged(json!({"name": "main", "image": "lab.local/busybox:1"}), container);
+    json!({"spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container]}})
+}
+
+pub fn job_spec(spec: Value) -> Value {
+    merged(json!({"backoffLimit": 0, "template": template(json!({}))}), spec)
+}
+
+pub fn job(name: &str, spec: Value) -> Value {
+    object("batch/v1", "Job", name, json!({"spec": job_spec(spec)}))
+}
+
+/// Its schedule is a leap day, so it runs only when a test makes a run.
+pub fn cron_job(name: &str, spec: Value) -> Value {
+    let base = json!({"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job_spec(json!({}))}});
+    object("batch/v1", "CronJob", name, json!({"spec": merged(base, spec)}))
+}
+
+pub fn pytorch_job(name: &str, rest: Value) -> Value {
+    let role = json!({"replicas": 1, "template": template(json!({"name": "pytorch"}))});
+    let spec = json!({"spec": {"pytorchReplicaSpecs": {"Master": role, "Worker": role}}});
+    object("kubeflow.org/v1", "PyTorchJob", name, merged(spec, rest))
+}
+
+pub fn ours(kind: &str, name: &str, spec: Value) -> Value {
+    object("jobwarden.dev/v1alpha1", kind, name, json!({"spec": spec}))
+}
+
+pub fn enforce(spec: Value) -> Value {
+    ours("JobPolicy", "policy", merged(json!({"mode": "Enforce"}), spec))
+}
+
+pub fn on_cause(cause: &str, action: &str) -> Value {
+    json!({"name": "the-rule", "match": {"causes": [cause]}, "action": action})
+}
+
+pub fn limit_range(name: &str, item: Value) -> Value {
+    object("v1", "LimitRange", name, json!({"spec": {"limits": [merged(json!({"type": "Container"}), item)]}}))
+}
+
+pub fn owned_by(owner: &Value, child: Value) -> Value {
+    let (api_version, kind, metadata) = (&owner["apiVersion"], &owner["kind"], &owner["metadata"]);
+    let reference = json!({"apiVersion": api_version, "kind": kind, "name": metadata["name"], "uid": metadata["uid"], "controller": true});
+    merged(child, json!({"metadata": {"ownerReferences": [reference]}}))
+}
+
+/// A run, as the CronJob controller would make it now.
+pub fn run_of(cron_job: &Value, name: &str) -> Value {
+    owned_by(cron_job, object("batch/v1", "Job", name, json!({"spec": cron_job["spec"]["jobTemplate"]["spec"]})))
+}
+
+pub fn pod_of(owner: &Value, name: &str, rest: Value) -> Value {
+    owned_by(owner, object("v1", "Pod", name, merged(template(json!({})), rest)))
+}
+
+// What a kubelet writes into a pod's status.
+
+pub fn rejected() -> Value {
+    json!({"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "Pod was rejected: Allocate failed due to no healthy devices"})
+}
+
+pub fn in_state(phase: &str, state: Value) -> Value {
+    let container = json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    json!({"phase": phase, "containerStatuses": [container]})
+}
+
+pub fn exited(code: i32, at: &str) -> Value {
+    let (phase, reason) = if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+    in_state(phase, json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": at, "finishedAt": at}}))
+}
+
+pub fn running() -> Value {
+    in_state("Running", json!({"running": {}}))
+}
+
+pub fn waiting(reason: &str, message: &str) -> Value {
+    in_state("Pending", json!({"waiting": {"reason": reason, "message": message}}))
+}
+
+pub fn bad_image() -> Value {
+    waiting("ErrImagePull", "failed to resolve reference \"r.example/a:1\": r.example/a:1: not found")
+}
+
+/// `Phase/Cause`, or `Phase` alone.
+pub fn verdict(status: &Value) -> String {
+    [&status["phase"], &status["cause"]].iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join("/")
+}
+
+pub fn condition<'a>(status: &'a Value, r#type: &str) -> &'a Value {
+    status["conditions"].as_array().into_iter().flatten().find(|condition| condition["type"] == r#type).unwrap_or(&Value::Null)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
