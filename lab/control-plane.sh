@@ -47,7 +47,7 @@ start_api_server() {
   spawn kube-apiserver --etcd-servers "$etcd" --bind-address "$ip" --advertise-address "$ip" \
     --secure-port "$port" --endpoint-reconciler-type none --service-cluster-ip-range 192.0.2.0/24 \
     --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
-    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --enable-aggregator-routing \
+    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --enable-aggregator-routing="${route_to_pods:-false}" \
     --enable-admission-plugins OwnerReferencesPermissionEnforcement \
     --kubelet-preferred-address-types InternalIP --service-account-issuer lab \
     --service-account-key-file "$dir/tls.crt" --service-account-signing-key-file "$dir/tls.key" \

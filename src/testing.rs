@@ -59,7 +59,8 @@ impl World {
     pub fn add(&mut self, object: Value) -> Value {
         self.version += 1;
         let (uid, version) = (format!("uid-{}", self.version), self.version.to_string());
-        let given = json!({"metadata": {"namespace": "ns", "uid": uid, "creationTimestamp": self.now, "generation": 1}});
+        let given =
+            json!({"metadata": {"namespace": "ns", "uid": uid, "creationTimestamp": self.now, "generation": 1}});
         let object = merged(merged(given, object), json!({"metadata": {"resourceVersion": version}}));
         self.objects.insert(key_of(&object), object.clone());
         object
@@ -88,7 +89,10 @@ impl World {
 
     pub fn store(&self) -> Store {
         let mut store = Store::default();
-        self.objects.iter().filter_map(|(key, object)| Record::read(key.kind, object)).for_each(|record| store.insert(record));
+        self.objects
+            .iter()
+            .filter_map(|(key, object)| Record::read(key.kind, object))
+            .for_each(|record| store.insert(record));
         store
     }
 
@@ -101,7 +105,8 @@ impl World {
         let decision = policy::decide(&self.facts(workload), self.now);
         let (key, stored) = (key_of(workload), &self.objects[&key_of(workload)]);
         let reference = json!({"apiVersion": stored["apiVersion"], "kind": stored["kind"], "name": key.name, "uid": stored["metadata"]["uid"]});
-        let guard = owned_by(stored, ours("JobGuard", &guard_name(key.kind.name(), &key.name), json!({"workload": reference})));
+        let guard =
+            owned_by(stored, ours("JobGuard", &guard_name(key.kind.name(), &key.name), json!({"workload": reference})));
         self.add(merged(guard, json!({"status": decision.status})));
         let again = policy::decide(&self.facts(workload), self.now);
         assert_eq!(again.status, decision.status, "a pass with nothing new changed the guard");
@@ -116,12 +121,15 @@ impl World {
     /// Applies the patch that the controller would send.
     pub fn take(&mut self, workload: &Value, act: &Act) {
         let key = key_of(workload);
-        let failure = |cause, message| Failure { cause, message, now: self.now }.patch(key.kind, &self.objects[&key]).unwrap();
+        let failure =
+            |cause, message| Failure { cause, message, now: self.now }.patch(key.kind, &self.objects[&key]).unwrap();
         let (target, patch) = match act {
             Act::Fail { grounds, message } => (&key, failure(grounds.cause, message)),
             Act::Park { mark, .. } => (&key, workloads::park_patch(key.kind, mark)),
             Act::Release { revision, resume } => (&key, workloads::release_patch(key.kind, revision, *resume)),
-            Act::SetActive { gate, active, revision } => (&gate.meta.key, workloads::activation_patch(*active, *revision)),
+            Act::SetActive { gate, active, revision } => {
+                (&gate.meta.key, workloads::activation_patch(*active, *revision))
+            }
             other => panic!("the world cannot {other:?}"),
         };
         self.edit(target, patch);
@@ -142,7 +150,8 @@ impl World {
 
 /// The names of a decision's acts, and its ruling's outcome.
 pub fn outcome(decision: &Decision) -> String {
-    let acts = decision.acts.iter().map(|act| format!("{act:?}").chars().take_while(char::is_ascii_alphabetic).collect());
+    let acts =
+        decision.acts.iter().map(|act| format!("{act:?}").chars().take_while(char::is_ascii_alphabetic).collect());
     let ruling = decision.status.decision.iter().map(|ruling| format!("{:?}", ruling.outcome));
     acts.chain(ruling).collect::<Vec<String>>().join(" ")
 }

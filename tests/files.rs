@@ -13,7 +13,11 @@ const CASE: &str = "tests/cases/missing-configmap-volume.json";
 /// The exit code, standard output and standard error.
 fn jobwarden(line: &str, input: impl AsRef<[u8]> + Send) -> (i32, String, String) {
     let output = feed(Command::new(JOBWARDEN).args(line.split_whitespace()).env("KUBECONFIG", "/nonexistent"), input);
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 fn rows() -> Vec<Vec<String>> {
@@ -24,7 +28,8 @@ fn rows() -> Vec<Vec<String>> {
 fn verdict_at(row: &[String], now: &str) -> (i32, String) {
     let (code, out, error) = jobwarden(&format!("check -f tests/cases/{} --now {now} -o json", row[0]), "");
     let list: Value = serde_json::from_str(&out).expect(&error);
-    let is_meant = |guard: &&Value| guard["spec"]["workload"]["kind"] == *row[2] && guard["spec"]["workload"]["name"] == *row[3];
+    let is_meant =
+        |guard: &&Value| guard["spec"]["workload"]["kind"] == *row[2] && guard["spec"]["workload"]["name"] == *row[3];
     (code, verdict(&items(&list["items"]).iter().find(is_meant).expect(&row[0])["status"]))
 }
 
@@ -40,7 +45,12 @@ fn yaml(value: &Value) -> String {
 fn every_recorded_case_gets_its_phase_and_cause() {
     for row in rows() {
         let expected = format!("{}/{}", row[4], row[5]).trim_end_matches('/').to_owned();
-        assert_eq!(verdict_at(&row, &row[1]), (i32::from(matches!(&*row[4], "Stuck" | "Outdated")), expected), "{}", row[0]);
+        assert_eq!(
+            verdict_at(&row, &row[1]),
+            (i32::from(matches!(&*row[4], "Stuck" | "Outdated")), expected),
+            "{}",
+            row[0]
+        );
     }
 }
 
@@ -57,16 +67,32 @@ fn every_way_of_saving_a_dump_gives_the_verdict_of_a_clean_one() {
     let (list, expected) = (case(), jobwarden(&format!("check -f {CASE} -o json"), ""));
     assert!(expected.0 == 1 && expected.2.contains("the newest time in the dump"), "{expected:?}");
     let objects = items(&list["items"]);
-    let joined = |each: &dyn Fn(&Value) -> String, between: &str| objects.iter().map(each).collect::<Vec<_>>().join(between);
+    let joined =
+        |each: &dyn Fn(&Value) -> String, between: &str| objects.iter().map(each).collect::<Vec<_>>().join(between);
     let bare = |object: &Value| merged(object.clone(), json!({"kind": null, "apiVersion": null}));
-    let typed = |object: &Value| json!({"apiVersion": object["apiVersion"], "items": [bare(object)], "kind": format!("{}List", text(&object["kind"]))}).to_string();
-    let as_served = |object: &Value| format!(r#"{{"kind":"{}List","apiVersion":{},"items":[{}]}}"#, text(&object["kind"]), object["apiVersion"], bare(object));
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-    let foreign = json!({"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "other"}, "items": 3});
+    let typed = |object: &Value| {
+        json!({"apiVersion": object["apiVersion"], "items": [bare(object)], "kind": format!("{}List", text(&object["kind"]))}).to_string()
+    };
+    let as_served = |object: &Value| {
+        format!(
+            r#"{{"kind":"{}List","apiVersion":{},"items":[{}]}}"#,
+            text(&object["kind"]),
+            object["apiVersion"],
+            bare(object)
+        )
+    };
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+    };
+    let foreign =
+        json!({"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "other"}, "items": 3});
     let stale = merged(objects[0].clone(), json!({"metadata": {"resourceVersion": "1"}, "spec": {"suspend": true}}));
     let forms: [(&str, Vec<u8>); 13] = [
         ("a YAML List", yaml(&list).into()),
-        ("YAML documents with comments and gaps", format!("# saved\n---\n---\n{}\n---\n# end\n", joined(&yaml, "\n---\n\n---\n")).into()),
+        (
+            "YAML documents with comments and gaps",
+            format!("# saved\n---\n---\n{}\n---\n# end\n", joined(&yaml, "\n---\n\n---\n")).into(),
+        ),
         ("concatenated JSON", joined(&Value::to_string, "").into()),
         ("JSON documents with separators", joined(&Value::to_string, "\n---\n").into()),
         ("a bare array", json!(objects).to_string().into()),
@@ -76,7 +102,11 @@ fn every_way_of_saving_a_dump_gives_the_verdict_of_a_clean_one() {
         ("UTF-16 JSON", utf16(&format!("{list:#}"), u16::to_le_bytes)),
         ("big-endian UTF-16 YAML", utf16(&yaml(&list), u16::to_be_bytes)),
         ("unknown kinds", format!("{foreign}{list}").into()),
-        ("unknown fields", joined(&|object| merged(object.clone(), json!({"novel": [1], "status": {"novel": {}}})).to_string(), "").into()),
+        (
+            "unknown fields",
+            joined(&|object| merged(object.clone(), json!({"novel": [1], "status": {"novel": {}}})).to_string(), "")
+                .into(),
+        ),
         ("objects given twice", format!("{list}{list}{stale}").into()),
     ];
     for (form, bytes) in forms {
@@ -84,7 +114,10 @@ fn every_way_of_saving_a_dump_gives_the_verdict_of_a_clean_one() {
     }
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("inner")).unwrap();
-    objects.iter().enumerate().for_each(|(at, object)| fs::write(folder.path().join(format!("inner/{at}.yml")), yaml(object)).unwrap());
+    objects
+        .iter()
+        .enumerate()
+        .for_each(|(at, object)| fs::write(folder.path().join(format!("inner/{at}.yml")), yaml(object)).unwrap());
     fs::write(folder.path().join("logs.txt"), "{ not a dump").unwrap();
     assert_eq!(jobwarden(&format!("check -f {} -o json", folder.path().display()), ""), expected);
 }
@@ -92,7 +125,9 @@ fn every_way_of_saving_a_dump_gives_the_verdict_of_a_clean_one() {
 #[test]
 fn an_unusable_file_gets_exit_2_with_the_place_and_the_command_that_makes_a_dump() {
     let (json, yaml) = (format!("{:#}", case()), yaml(&case()));
-    let bomb = (1..30).fold("kind: List\na0: &a0 [x, x]\n".to_owned(), |text, at| format!("{text}a{at}: &a{at} [*a{0}, *a{0}, *a{0}]\n", at - 1));
+    let bomb = (1..30).fold("kind: List\na0: &a0 [x, x]\n".to_owned(), |text, at| {
+        format!("{text}a{at}: &a{at} [*a{0}, *a{0}, *a{0}]\n", at - 1)
+    });
     let rows = [
         (json[..json.len() / 2].to_owned(), "cut short at line"),
         (yaml.lines().take(40).collect::<Vec<_>>().join("\n"), "cut short"),
@@ -109,7 +144,12 @@ fn an_unusable_file_gets_exit_2_with_the_place_and_the_command_that_makes_a_dump
     ];
     for (input, reason) in rows {
         let (code, out, error) = jobwarden("check -f -", &input);
-        assert!(code == 2 && out.is_empty() && ["standard input", reason, "kubectl get "].iter().all(|part| error.contains(part)), "{reason}: {error}");
+        assert!(
+            code == 2
+                && out.is_empty()
+                && ["standard input", reason, "kubectl get "].iter().all(|part| error.contains(part)),
+            "{reason}: {error}"
+        );
     }
 }
 
@@ -136,21 +176,35 @@ fn control_characters_never_reach_the_terminal() {
     let dump = case().to_string().replace("driver-conf", r"\u001b]0;x\u0007\u009b2J\r\u202e");
     for line in ["check -f -", "check -f - -o wide", "check -f - -o yaml", "why job/driver -f -"] {
         let (_, out, _) = jobwarden(line, &dump);
-        assert!(out.contains("MissingReference") && !out.contains(|c: char| c != '\n' && c.is_control() || c == '\u{202e}'), "{out:?}");
+        assert!(
+            out.contains("MissingReference") && !out.contains(|c: char| c != '\n' && c.is_control() || c == '\u{202e}'),
+            "{out:?}"
+        );
     }
 }
 
 #[test]
 fn the_table_puts_the_worst_first_and_why_shows_the_rule_and_a_timeline() {
-    let files = ["completed", "suspended", "rejected-out-of-cpu", "rejected-admission-error", "missing-secret"].map(|name| format!("-f tests/cases/{name}.json")).join(" ");
+    let files = ["completed", "suspended", "rejected-out-of-cpu", "rejected-admission-error", "missing-secret"]
+        .map(|name| format!("-f tests/cases/{name}.json"))
+        .join(" ");
     let (_, table, _) = jobwarden(&format!("check {files}"), "");
     let phases: Vec<_> = table.lines().take(6).filter_map(|line| line.split_whitespace().nth(2)).collect();
     assert_eq!(phases, ["PHASE", "Stuck", "Failed", "Failed", "Waiting", "Succeeded"]);
-    assert!(table.contains("5 workloads: 1 Stuck, 2 Failed, 1 Waiting, 1 Succeeded.\nNode lab-node is at fault for 2 pods"), "{table}");
+    assert!(
+        table.contains("5 workloads: 1 Stuck, 2 Failed, 1 Waiting, 1 Succeeded.\nNode lab-node is at fault for 2 pods"),
+        "{table}"
+    );
 
     let policy = enforce(json!({"rules": [on_cause("MissingReference", "Fail")]})).to_string();
     assert!(jobwarden(&format!("check {files} --policy -"), &policy).1.contains("would Fail (the-rule)"));
     let (code, why, _) = jobwarden(&format!("why job/driver -f {CASE} --policy -"), &policy);
-    assert!(code == 0 && ["is Stuck: MissingReference", "the-rule: Fail", "Timeline", "FailedMount", "Create it"].iter().all(|part| why.contains(part)), "{why}");
+    assert!(
+        code == 0
+            && ["is Stuck: MissingReference", "the-rule: Fail", "Timeline", "FailedMount", "Create it"]
+                .iter()
+                .all(|part| why.contains(part)),
+        "{why}"
+    );
     assert!(jobwarden("completions bash", "").1.contains("--all-namespaces"));
 }

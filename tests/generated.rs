@@ -12,26 +12,52 @@ fn assert_current(path: &str, expected: &str) {
     if std::env::var_os("UPDATE").is_some() {
         fs::write(path, expected).unwrap();
     }
-    assert!(fs::read_to_string(path).is_ok_and(|found| found == expected), "{path} has drifted. Run: UPDATE=1 cargo test --test generated");
+    assert!(
+        fs::read_to_string(path).is_ok_and(|found| found == expected),
+        "{path} has drifted. Run: UPDATE=1 cargo test --test generated"
+    );
 }
 
 fn describe(schema: &Value, path: &str, page: &mut String) {
     for (field, inner) in schema["properties"].as_object().into_iter().flatten() {
         let element = if inner["type"] == "array" { &inner["items"] } else { inner };
-        let choices = items(&element["enum"]).iter().filter_map(Value::as_str).map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ");
-        let mut kind = if choices.is_empty() { text(element.get("format").filter(|format| *format == "date-time").unwrap_or(&element["type"])).into() } else { choices };
+        let choices = items(&element["enum"])
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|choice| format!("`{choice}`"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let mut kind = if choices.is_empty() {
+            text(element.get("format").filter(|format| *format == "date-time").unwrap_or(&element["type"])).into()
+        } else {
+            choices
+        };
         let mut path = format!("{path}{field}");
         if inner["type"] == "array" {
-            kind = format!("list{} of {kind}", inner["maxItems"].as_u64().map(|max| format!(" (at most {max})")).unwrap_or_default());
+            kind = format!(
+                "list{} of {kind}",
+                inner["maxItems"].as_u64().map(|max| format!(" (at most {max})")).unwrap_or_default()
+            );
             path += "[]";
         }
-        let required = if items(&schema["required"]).contains(&field.as_str().into()) && path.starts_with("spec.") { "Required. " } else { "" };
-        let default = inner.get("default").filter(|_| path.starts_with("spec.")).map(|value| format!(" Default: `{value}`.")).unwrap_or_default();
+        let required = if items(&schema["required"]).contains(&field.as_str().into()) && path.starts_with("spec.") {
+            "Required. "
+        } else {
+            ""
+        };
+        let default = inner
+            .get("default")
+            .filter(|_| path.starts_with("spec."))
+            .map(|value| format!(" Default: `{value}`."))
+            .unwrap_or_default();
         if path.contains('.') {
             writeln!(page, "| `{path}` | {kind} | {required}{}{default} |", text(&inner["description"])).unwrap();
         }
         // These are standard, private, or told elsewhere on the page.
-        if !["conditions", "memory", "namespaceSelector"].contains(&field.as_str()) && !path.ends_with("[].decision") && !path.ends_with("deployment.selector") {
+        if !["conditions", "memory", "namespaceSelector"].contains(&field.as_str())
+            && !path.ends_with("[].decision")
+            && !path.ends_with("deployment.selector")
+        {
             describe(element, &format!("{path}."), page);
         }
     }
@@ -44,11 +70,15 @@ fn reference(crds: &[Value]) -> String {
         let spec = &crds.iter().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap()["spec"];
         let (schema, mut rows) = (&spec["versions"][0]["schema"]["openAPIV3Schema"], String::new());
         describe(schema, "", &mut rows);
-        let is_shared = |row: &&str| told.iter().any(|known| known == row) && (kind == "ClusterJobPolicy" || row.starts_with("| `spec.rules[]."));
+        let is_shared = |row: &&str| {
+            told.iter().any(|known| known == row) && (kind == "ClusterJobPolicy" || row.starts_with("| `spec.rules[]."))
+        };
         let own: Vec<_> = rows.lines().filter(|row| !is_shared(row)).collect();
-        let rest = if own.len() < rows.lines().count() { " Fields that it shares with JobPolicy are told there." } else { "" };
+        let rest =
+            if own.len() < rows.lines().count() { " Fields that it shares with JobPolicy are told there." } else { "" };
         let about = format!("{} Scope: {}.{rest}", text(&schema["description"]), text(&spec["scope"]));
-        writeln!(page, "\n## {kind}\n\n{about}\n\n| Field | Type | Meaning |\n|---|---|---|\n{}", own.join("\n")).unwrap();
+        writeln!(page, "\n## {kind}\n\n{about}\n\n| Field | Type | Meaning |\n|---|---|---|\n{}", own.join("\n"))
+            .unwrap();
         told.extend(rows.lines().map(String::from));
     }
     page
@@ -70,25 +100,45 @@ fn the_crds_the_charts_copies_the_manifests_and_the_reference_follow_their_sourc
     let rendered = attempt(&mut tool("helm template jobwarden deploy/chart -n jobwarden"), "").unwrap();
     // Versions of Helm differ in their blank lines.
     let rendered: String = rendered.lines().filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect();
-    assert_current("deploy/install.yaml", &format!("# Generated from deploy/chart with its default values.\n{namespace}{rendered}"));
+    assert_current(
+        "deploy/install.yaml",
+        &format!("# Generated from deploy/chart with its default values.\n{namespace}{rendered}"),
+    );
 }
 
 #[test]
 fn the_chart_passes_a_strict_lint_is_of_our_version_and_refuses_bad_values() {
     attempt(&mut tool("helm lint --strict deploy/chart"), "").unwrap();
-    assert_eq!(documents(&fs::read_to_string("deploy/chart/Chart.yaml").unwrap())[0]["appVersion"], env!("CARGO_PKG_VERSION"));
-    for (values, field) in [("replica=3", "replica"), ("auditOnly=true,runnerPools.namespaces={ci}", "auditOnly"), ("namespaces={A}", "namespaces")] {
-        assert!(attempt(&mut tool(&format!("helm template deploy/chart --set {values}")), "").unwrap_err().contains(field));
+    assert_eq!(
+        documents(&fs::read_to_string("deploy/chart/Chart.yaml").unwrap())[0]["appVersion"],
+        env!("CARGO_PKG_VERSION")
+    );
+    for (values, field) in [
+        ("replica=3", "replica"),
+        ("auditOnly=true,runnerPools.namespaces={ci}", "auditOnly"),
+        ("namespaces={A}", "namespaces"),
+    ] {
+        assert!(
+            attempt(&mut tool(&format!("helm template deploy/chart --set {values}")), "").unwrap_err().contains(field)
+        );
     }
 }
 
 #[test]
 fn the_alerts_and_the_dashboard_use_only_documented_metrics_that_exist() {
     let read = |path| fs::read_to_string(path).unwrap();
-    let (queries, source, manual) = (read("deploy/chart/files/alerts.yaml") + &read("deploy/chart/files/dashboard.json"), read("src/operator/metrics.rs"), read("docs/operations.md"));
+    let (queries, source, manual) = (
+        read("deploy/chart/files/alerts.yaml") + &read("deploy/chart/files/dashboard.json"),
+        read("src/operator/metrics.rs"),
+        read("docs/operations.md"),
+    );
     let names = regex::Regex::new(r"jobwarden_([a-z_]+?)(_total|_bucket)?\b").unwrap();
     assert!(names.is_match(&queries));
     for name in names.captures_iter(&queries) {
-        assert!(source.contains(&format!("\"{}\"", &name[1])) && manual.contains(&format!("`jobwarden_{}", &name[1])), "{}", &name[0]);
+        assert!(
+            source.contains(&format!("\"{}\"", &name[1])) && manual.contains(&format!("`jobwarden_{}", &name[1])),
+            "{}",
+            &name[0]
+        );
     }
 }

@@ -26,10 +26,14 @@ fn bare_client(client: &Client, space: &Space, like: &Value, count: usize) -> [f
         let metadata = json!({"name": name(guard), "resourceVersion": guard["metadata"]["resourceVersion"]});
         let body = json!({"apiVersion": like["apiVersion"], "kind": "JobGuard", "metadata": metadata, "status": merged(like["status"].clone(), json!({"revision": round}))});
         let mut written = client.call("PUT", &format!("{}/status", space.path(guard)), &body).unwrap();
-        stored.lock().unwrap()[at] = merged(ours("JobGuard", "", json!({})), json!({"metadata": written["metadata"].take()}));
+        stored.lock().unwrap()[at] =
+            merged(ours("JobGuard", "", json!({})), json!({"metadata": written["metadata"].take()}));
     };
     let create = |at| {
-        let guard = merged(ours("JobGuard", &format!("bare-{at}"), like["spec"].clone()), json!({"metadata": {"ownerReferences": like["metadata"]["ownerReferences"]}}));
+        let guard = merged(
+            ours("JobGuard", &format!("bare-{at}"), like["spec"].clone()),
+            json!({"metadata": {"ownerReferences": like["metadata"]["ownerReferences"]}}),
+        );
         put(at, &client.call("POST", &collection(&guard, &space.name), &guard).unwrap(), 1);
     };
     let update = |at: usize| {
@@ -40,7 +44,10 @@ fn bare_client(client: &Client, space: &Space, like: &Value, count: usize) -> [f
 }
 
 fn await_quiet(operator: &Operator, passes: usize) {
-    until(|| (operator.metric("reconciles_total", &["\"Job\""]), operator.metric("queue_depth", &[])), |(done, waiting)| *done >= passes as f64 && *waiting == 0.0);
+    until(
+        || (operator.metric("reconciles_total", &["\"Job\""]), operator.metric("queue_depth", &[])),
+        |(done, waiting)| *done >= passes as f64 && *waiting == 0.0,
+    );
 }
 
 /// Polls more finely than the tests do, since the time is the result.
@@ -76,11 +83,21 @@ pub fn waiting(count: usize) {
 
     let before = cpu_seconds(pid);
     std::thread::sleep(IDLE);
-    report("Idle for 30 s", format!("{:.2}% of a core, {} writes", (cpu_seconds(pid) - before) / IDLE.as_secs_f64() * 100.0, new_writes().len()));
+    report(
+        "Idle for 30 s",
+        format!(
+            "{:.2}% of a core, {} writes",
+            (cpu_seconds(pid) - before) / IDLE.as_secs_f64() * 100.0,
+            new_writes().len()
+        ),
+    );
     operator.restart();
     await_quiet(&operator, count);
     let pid = operator.child.id();
-    report("Restart", format!("{} peak, {:.2} CPU s, {} writes", mebibytes(peak_bytes(pid)), cpu_seconds(pid), new_writes().len()));
+    report(
+        "Restart",
+        format!("{} peak, {:.2} CPU s, {} writes", mebibytes(peak_bytes(pid)), cpu_seconds(pid), new_writes().len()),
+    );
 
     let (mut latency, mut backlog) = (0.0, 0.0);
     let resync = seconds(|| {
@@ -95,13 +112,18 @@ pub fn waiting(count: usize) {
     });
     report("A LimitRange change", format!("{resync:.1} s, {} peak", mebibytes(peak_bytes(pid))));
     report("  writes", summary(&new_writes(), count));
-    report("  a pod's failure meanwhile, to its verdict", format!("{:.0} ms, with {backlog} passes waiting", latency * 1000.0));
+    report(
+        "  a pod's failure meanwhile, to its verdict",
+        format!("{:.0} ms, with {backlog} passes waiting", latency * 1000.0),
+    );
     let changed = space.get(&guard_for(&sized_job(0, json!({}))));
     assert_eq!(changed["status"]["resources"]["total"]["cpu"], "500m");
 
     operator.kill();
     let [creating, updating] = bare_client(&Client::new(&install.kubeconfig), &cluster.space("bare"), &like, count);
-    let rates = |writes: usize, bare: f64, ours: f64| format!("{:.0} writes/s, and we reached {:.0}% of that", writes as f64 / bare, bare / ours * 100.0);
+    let rates = |writes: usize, bare: f64, ours: f64| {
+        format!("{:.0} writes/s, and we reached {:.0}% of that", writes as f64 / bare, bare / ours * 100.0)
+    };
     report("A bare client, making the first verdicts' writes", rates(2 * count, creating, first_verdicts));
     report("A bare client, making the LimitRange change's writes", rates(count, updating, resync));
 }

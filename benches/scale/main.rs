@@ -27,10 +27,13 @@ fn main() {
     if !arguments.iter().any(|argument| argument == "--bench") {
         return;
     }
-    let sections: [(&str, fn(usize)); 4] = [("jobs", jobs::waiting), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
+    let sections: [(&str, fn(usize)); 4] =
+        [("jobs", jobs::waiting), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
     let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
-    for (name, run) in sections.iter().filter(|(name, _)| is_named(name) || !sections.iter().any(|(name, _)| is_named(name))) {
+    for (name, run) in
+        sections.iter().filter(|(name, _)| is_named(name) || !sections.iter().any(|(name, _)| is_named(name)))
+    {
         for size in if sizes.is_empty() { &[1000, 10_000] } else { &sizes[..] } {
             println!("{name}, at {size} Jobs");
             run(*size);

@@ -33,7 +33,12 @@ pub fn memory(size: usize) {
         in_parallel(range.len(), |at| {
             let pod = space.create(sized_pod(None, range.start + at));
             let about = json!({"apiVersion": "v1", "kind": "Pod", "namespace": "work", "name": name(&pod), "uid": pod["metadata"]["uid"]});
-            space.create(object("v1", "Event", name(&pod), json!({"involvedObject": about, "reason": "Started", "message": "Started container main"})));
+            space.create(object(
+                "v1",
+                "Event",
+                name(&pod),
+                json!({"involvedObject": about, "reason": "Started", "message": "Started container main"}),
+            ));
         });
     };
     // The first full pages of a list take a buffer once, which is not a cost of each object.
@@ -41,12 +46,18 @@ pub fn memory(size: usize) {
     let bare = fresh_peak(&mut operator, jobs.len());
     add_foreign(500..500 + size);
     let with_foreign = fresh_peak(&mut operator, jobs.len());
-    report(&format!("{size} more pods and {size} Events of something else"), format!("{:.0} bytes each", (with_foreign - bare) / (2 * size) as f64));
+    report(
+        &format!("{size} more pods and {size} Events of something else"),
+        format!("{:.0} bytes each", (with_foreign - bare) / (2 * size) as f64),
+    );
 
-    in_parallel(pods, |at| drop(space.set_status(&space.create(sized_pod(Some(&jobs[at / PODS_PER_JOB]), at)), healthy_status())));
+    in_parallel(pods, |at| {
+        drop(space.set_status(&space.create(sized_pod(Some(&jobs[at / PODS_PER_JOB]), at)), healthy_status()))
+    });
     until_eq(|| operator.metric("workloads", &["Running"]), jobs.len() as f64);
     report("Webhook calls for healthy pods' status writes", operator.metric("webhook_duration_seconds_count", &[]));
-    let per_pod = |peak: f64| format!("{:.0} bytes each, {} peak", (peak - with_foreign) / pods as f64, mebibytes(peak));
+    let per_pod =
+        |peak: f64| format!("{:.0} bytes each, {} peak", (peak - with_foreign) / pods as f64, mebibytes(peak));
     report(&format!("{pods} pods of watched Jobs, as they were created"), per_pod(peak_bytes(operator.child.id())));
     report("  after a restart", per_pod(fresh_peak(&mut operator, jobs.len())));
     // With history compacted, the watch cannot resume: it breaks once, and then expires.
@@ -74,31 +85,51 @@ pub fn burst(size: usize) {
     until_eq(|| space.guard(&job)["freeRetries"].take(), count);
     let cpu = cpu_seconds(pid) - before;
     let guard_writes = cluster.writes()[writes..].iter().filter(|write| write.contains(" jobguards")).count();
-    report(&format!("{count} pods of one Job fail"), format!("{:.1} s, {:.2} CPU ms each", started.elapsed().as_secs_f64(), cpu * 1000.0 / count as f64));
+    report(
+        &format!("{count} pods of one Job fail"),
+        format!("{:.1} s, {:.2} CPU ms each", started.elapsed().as_secs_f64(), cpu * 1000.0 / count as f64),
+    );
     report("  the guard", format!("{guard_writes} writes, {} bytes", space.get(&guard_for(&job)).to_string().len()));
     webhook(&operator, &space.set_status(&space.create(sized_pod(Some(&job), count)), healthy_status()));
 }
 
 fn webhook(operator: &Operator, pod: &Value) {
     let request = json!({"uid": "u", "namespace": "work", "oldObject": pod, "object": merged(pod.clone(), json!({"status": rejected()}))});
-    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
     let mut config = kube::Config::new(format!("https://127.0.0.1:{}", operator.webhook_port).parse().unwrap());
     config.accept_invalid_certs = true;
-    let within = |bound: &str| operator.metric("webhook_duration_seconds_bucket", &["patched", &format!("le=\"{bound}\"")]);
+    let within =
+        |bound: &str| operator.metric("webhook_duration_seconds_bucket", &["patched", &format!("le=\"{bound}\"")]);
     let bounds = ["0.00025", "0.0005", "0.001", "0.0025", "0.005", "0.01", "0.05", "+Inf"];
     let before = bounds.map(within);
     let mut times: Vec<_> = RUNTIME.block_on(async {
-        let (client, mut ticks) = (kube::Client::try_from(config).unwrap(), tokio::time::interval(Duration::from_secs(1) / CALLS_PER_SECOND));
+        let (client, mut ticks) =
+            (kube::Client::try_from(config).unwrap(), tokio::time::interval(Duration::from_secs(1) / CALLS_PER_SECOND));
         let mut times = Vec::new();
         for _ in 0..CALLS_PER_SECOND * 15 {
             ticks.tick().await;
             let started = Instant::now();
-            assert!(client.request_text(http::Request::post("/pods").body(review.clone().into()).unwrap()).await.unwrap().contains("JSONPatch"));
+            assert!(
+                client
+                    .request_text(http::Request::post("/pods").body(review.clone().into()).unwrap())
+                    .await
+                    .unwrap()
+                    .contains("JSONPatch")
+            );
             times.push(started.elapsed());
         }
         times
     });
     times.sort();
-    let bound = bounds.iter().zip(before).find(|(bound, before)| within(bound) - before >= times.len() as f64 * 0.99).unwrap().0;
-    report("Webhook at 200 calls a second, p99", format!("under {bound} s in the handler, {:.2?} for the caller", times[times.len() * 99 / 100]));
+    let bound = bounds
+        .iter()
+        .zip(before)
+        .find(|(bound, before)| within(bound) - before >= times.len() as f64 * 0.99)
+        .unwrap()
+        .0;
+    report(
+        "Webhook at 200 calls a second, p99",
+        format!("under {bound} s in the handler, {:.2?} for the caller", times[times.len() * 99 / 100]),
+    );
 }

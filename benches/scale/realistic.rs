@@ -5,9 +5,16 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn pod_template(seed: usize) -> Value {
-    let env: Vec<_> = (0..15).map(|at| json!({"name": format!("TRAINING_SETTING_{at}"), "value": format!("value-{at}-of-experiment-{seed}")})).collect();
-    let volumes: Vec<_> = (0..3).map(|at| json!({"name": format!("data-{at}"), "configMap": {"name": format!("settings-{at}")}})).collect();
-    let mounts: Vec<_> = (0..3).map(|at| json!({"name": format!("data-{at}"), "mountPath": format!("/mnt/data-{at}")})).collect();
+    let env: Vec<_> = (0..15)
+        .map(
+            |at| json!({"name": format!("TRAINING_SETTING_{at}"), "value": format!("value-{at}-of-experiment-{seed}")}),
+        )
+        .collect();
+    let volumes: Vec<_> = (0..3)
+        .map(|at| json!({"name": format!("data-{at}"), "configMap": {"name": format!("settings-{at}")}}))
+        .collect();
+    let mounts: Vec<_> =
+        (0..3).map(|at| json!({"name": format!("data-{at}"), "mountPath": format!("/mnt/data-{at}")})).collect();
     let main = json!({
         "image": "registry.example/ml/trainer:2026.12.1", "command": ["python", "-m", "train", format!("--seed={seed}")],
         "env": env, "volumeMounts": mounts, "resources": {"requests": {"memory": "4Gi"}, "limits": {"memory": "8Gi"}},
@@ -30,9 +37,13 @@ pub fn sized_pod(owner: Option<&Value>, at: usize) -> Value {
 
 pub fn healthy_status() -> Value {
     let condition = |r#type| json!({"type": r#type, "status": "True", "lastTransitionTime": now()});
-    let conditions = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"].map(condition);
+    let conditions =
+        ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"].map(condition);
     let mut status = in_state("Running", json!({"running": {"startedAt": now()}}));
     status["containerStatuses"][0]["containerID"] = format!("containerd://{:064x}", fastrand::u128(..)).into();
     status["containerStatuses"][0]["imageID"] = format!("registry.example/ml/trainer@sha256:{:064x}", 7).into();
-    merged(status, json!({"conditions": conditions, "startTime": now(), "hostIP": "192.0.2.7", "podIP": "198.51.100.7"}))
+    merged(
+        status,
+        json!({"conditions": conditions, "startTime": now(), "hostIP": "192.0.2.7", "podIP": "198.51.100.7"}),
+    )
 }

@@ -36,7 +36,9 @@ fn plain(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().filter(|item| !item.is_null()).map(plain).collect(),
         Value::Object(fields) => {
-            let kept = fields.into_iter().filter(|(name, field)| name != "nullable" && (name != "additionalProperties" || *field != false));
+            let kept = fields
+                .into_iter()
+                .filter(|(name, field)| name != "nullable" && (name != "additionalProperties" || *field != false));
             kept.map(|(name, field)| (name, plain(field))).collect()
         }
         scalar => scalar,

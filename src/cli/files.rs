@@ -156,7 +156,10 @@ fn parse_json(text: BufReader<impl Read>, each: &mut impl FnMut(Batch) -> anyhow
     Ok(())
 }
 
-fn parse_yaml(text: &mut BufReader<Bounded<impl Read>>, each: &mut impl FnMut(Batch) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn parse_yaml(
+    text: &mut BufReader<Bounded<impl Read>>,
+    each: &mut impl FnMut(Batch) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
@@ -168,6 +171,7 @@ fn parse_yaml(text: &mut BufReader<Bounded<impl Read>>, each: &mut impl FnMut(Ba
             max_depth: MAX_DEPTH,
             max_aliases: MAX_ALIASES,
             max_anchors: MAX_ALIASES,
+            max_recorded_anchor_events: MAX_ALIASED_NODES,
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
@@ -188,6 +192,11 @@ fn parse_yaml(text: &mut BufReader<Bounded<impl Read>>, each: &mut impl FnMut(Ba
     let Some(error) = failure else { return Ok(()) };
     // The parser does not pass on why its input failed.
     text.get_ref().check()?;
+    if error.to_string().contains("budget breached") {
+        bail!(
+            "it is beyond {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases or {MAX_ALIASED_NODES} aliased nodes: {error}"
+        );
+    }
     bail!("it is not usable YAML: {error}")
 }
 

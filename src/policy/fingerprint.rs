@@ -136,7 +136,10 @@ mod tests {
 
     #[test]
     fn the_value_is_pinned_because_an_upgrade_must_release_nothing() {
-        assert_eq!([false, true].map(|core| of(json!({})).text(core)), ["v1:bc3c89a801e9b136", "v1-core:96479c3708f78696"]);
+        assert_eq!(
+            [false, true].map(|core| of(json!({})).text(core)),
+            ["v1:bc3c89a801e9b136", "v1-core:96479c3708f78696"]
+        );
     }
 
     #[test]

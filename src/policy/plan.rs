@@ -137,10 +137,8 @@ pub fn plan(facts: &Facts, findings: &[Finding], memory: &Memory, free_retries: 
 /// With a count of one, a CronJob parks on a failed pod without waiting for its run to use up its retries.
 fn failures_in_active_runs(facts: &Facts, now: Time) -> Vec<(Finding, &Rule)> {
     let policy = facts.policy();
-    let runs = facts
-        .runs
-        .iter()
-        .filter(|run| run.workload.end().is_none() && findings::is_current_run(run, &facts.workload));
+    let runs =
+        facts.runs.iter().filter(|run| run.workload.end().is_none() && findings::is_current_run(run, &facts.workload));
     let failed =
         runs.flat_map(|run| &run.pods).filter(|each| each.pod.phase == PodPhase::Failed && !each.pod.has_retry_mark());
     let failures = failed.filter_map(|pod| findings::failed_pod(pod, policy)).filter(|finding| finding.doubt.is_none());

@@ -20,16 +20,23 @@ fn a_job_that_never_started_or_sits_on_a_lost_node_can_be_failed_too() {
     let rule = json!({"match": {"causes": ["Suspended", "NodeLost"]}, "action": "Fail"});
     let space = enforced("fail-awkward", json!({"rules": [rule]}));
     space.node("True");
-    let (suspended, stranded) = (space.create(job("suspended", json!({"suspend": true}))), space.create(job("stranded", space.on_node())));
+    let (suspended, stranded) =
+        (space.create(job("suspended", json!({"suspend": true}))), space.create(job("stranded", space.on_node())));
     space.play(&stranded, running());
     space.node("Unknown");
-    assert_eq!([&suspended, &stranded].map(|job| space.await_condition(job, "Failed")["reason"].take()), ["Suspended", "NodeLost"]);
+    assert_eq!(
+        [&suspended, &stranded].map(|job| space.await_condition(job, "Failed")["reason"].take()),
+        ["Suspended", "NodeLost"]
+    );
 }
 
 #[test]
 fn the_event_outlives_a_job_with_a_ttl() {
     let space = enforced("fail-ttl", json!({"rules": [on_cause("MissingReference", "Fail")]}));
-    let job = space.create(job("brief", json!({"ttlSecondsAfterFinished": 0, "template": {"spec": {"serviceAccountName": "absent"}}})));
+    let job = space.create(job(
+        "brief",
+        json!({"ttlSecondsAfterFinished": 0, "template": {"spec": {"serviceAccountName": "absent"}}}),
+    ));
     until_eq(|| space.get(&job), Value::Null);
     assert!(space.events(&job).contains(&"FailedByPolicy".into()));
 }
@@ -51,9 +58,13 @@ fn an_invalid_policy_is_refused_or_not_ready_and_shields_its_workloads_from_a_ha
     }
     let reach = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "invalid"}}, "mode": "Enforce", "stuckAfter": "1s"});
     space.policy(ours("ClusterJobPolicy", "harsh", merged(reach, with(json!({})))));
-    let policy = space.policy(enforce(merged(with(json!({"match": {"messagePatterns": ["("]}})), json!({"stuckAfter": "1s"}))));
+    let policy =
+        space.policy(enforce(merged(with(json!({"match": {"messagePatterns": ["("]}})), json!({"stuckAfter": "1s"}))));
     let ready = condition(&space.status(&policy), "Ready").clone();
-    assert!(ready["status"] == "False" && text(&ready["message"]).starts_with("spec.rules[0].match.messagePatterns[0]"), "{ready}");
+    assert!(
+        ready["status"] == "False" && text(&ready["message"]).starts_with("spec.rules[0].match.messagePatterns[0]"),
+        "{ready}"
+    );
 
     let job = space.create(job("train", json!({})));
     space.play(&job, bad_image());
@@ -73,7 +84,10 @@ fn damage_to_one_object_affects_that_object_only() {
     let before = space.get(&guard_for(&bystander));
     let guard = guard_for(&victim);
 
-    space.set_status(&guard, json!({"phase": "Stuck", "cause": "Nonsense", "memory": {"counted": ["x/y"], "countedThrough": "z"}}));
+    space.set_status(
+        &guard,
+        json!({"phase": "Stuck", "cause": "Nonsense", "memory": {"counted": ["x/y"], "countedThrough": "z"}}),
+    );
     space.await_verdict(&victim, "Waiting/Suspended");
     space.patch(&guard, json!({"metadata": {"ownerReferences": null}}));
     until(|| space.get(&guard), |guard| guard["metadata"]["ownerReferences"].is_array() && guard["status"].is_object());
@@ -84,7 +98,8 @@ fn damage_to_one_object_affects_that_object_only() {
     space.await_verdict(&successor, "Waiting/Starting");
     assert_eq!(space.get(&guard)["spec"]["workload"]["uid"], successor["metadata"]["uid"]);
 
-    let malformed = object("kubeflow.org/v1", "TFJob", "odd", json!({"spec": {"tfReplicaSpecs": [7], "runPolicy": "no"}}));
+    let malformed =
+        object("kubeflow.org/v1", "TFJob", "odd", json!({"spec": {"tfReplicaSpecs": [7], "runPolicy": "no"}}));
     space.cluster.define(&malformed);
     space.set_status(&space.create(malformed.clone()), json!({"conditions": {"a": 1}, "startTime": 5}));
     space.await_verdict(&malformed, "Waiting/Starting");
@@ -105,7 +120,12 @@ fn a_malformed_or_oversized_webhook_request_gets_an_error() {
     let post = |body: Vec<u8>| {
         RUNTIME.block_on(async {
             let request = http::Request::post("/pods").body(body.into()).unwrap();
-            kube::Client::try_from(config.clone()).unwrap().send(request).await.map(|response| response.status().as_u16()).ok()
+            kube::Client::try_from(config.clone())
+                .unwrap()
+                .send(request)
+                .await
+                .map(|response| response.status().as_u16())
+                .ok()
         })
     };
     assert_eq!(["{", "[]", "{\"request\": 1}", &"[".repeat(100_000)].map(|body| post(body.into())), [Some(400); 4]);

@@ -9,7 +9,10 @@ fn check(space: &Space, flags: &str, input: &str) -> (Option<i32>, String, Strin
 
 fn verdicts(list: &str) -> Vec<(String, String, Value)> {
     let list: Value = serde_json::from_str(list).unwrap();
-    let mut all: Vec<_> = items(&list["items"]).iter().map(|guard| (name(guard).into(), verdict(&guard["status"]), guard["status"]["message"].clone())).collect();
+    let mut all: Vec<_> = items(&list["items"])
+        .iter()
+        .map(|guard| (name(guard).into(), verdict(&guard["status"]), guard["status"]["message"].clone()))
+        .collect();
     all.sort_by(|a: &(String, _, _), b| a.0.cmp(&b.0));
     all
 }
@@ -18,13 +21,25 @@ fn verdicts(list: &str) -> Vec<(String, String, Value)> {
 fn check_agrees_with_the_guards_and_a_user_with_few_rights_is_told_what_was_not_seen() {
     let space = enforced("agrees", json!({"mode": "Audit"}));
     space.node("True");
-    let rows = [(bad_image(), "Stuck/ImageUnavailable"), (running(), "Running"), (rejected(), "Failed/NodeRejectedPod"), (rejected(), "Failed/NodeRejectedPod"), (exited(0, &now()), "Succeeded")];
+    let rows = [
+        (bad_image(), "Stuck/ImageUnavailable"),
+        (running(), "Running"),
+        (rejected(), "Failed/NodeRejectedPod"),
+        (rejected(), "Failed/NodeRejectedPod"),
+        (exited(0, &now()), "Succeeded"),
+    ];
     for (at, (status, expected)) in rows.into_iter().enumerate() {
-        let job = space.create(merged(job(&format!("job-{at}"), space.on_node()), json!({"metadata": {"labels": {"row": at.to_string()}}})));
+        let job = space.create(merged(
+            job(&format!("job-{at}"), space.on_node()),
+            json!({"metadata": {"labels": {"row": at.to_string()}}}),
+        ));
         space.play(&job, status);
         space.await_verdict(&job, expected);
     }
-    space.await_verdict(&space.create(job("refused", json!({"template": {"spec": {"serviceAccountName": "absent"}}}))), "Stuck/MissingReference");
+    space.await_verdict(
+        &space.create(job("refused", json!({"template": {"spec": {"serviceAccountName": "absent"}}}))),
+        "Stuck/MissingReference",
+    );
     space.await_verdict(&space.create(cron_job("nightly", json!({}))), "Waiting/Idle");
     let (code, list, _) = check(&space, "-o json", "");
     assert_eq!((code, verdicts(&list)), (Some(1), verdicts(&space.kubectl("get jobguards -o json", "").unwrap())));
@@ -33,7 +48,8 @@ fn check_agrees_with_the_guards_and_a_user_with_few_rights_is_told_what_was_not_
 
     space.kubectl("create role few --verb list --resource jobs,pods", "").unwrap();
     space.kubectl("create rolebinding few --role few --user visitor", "").unwrap();
-    let (_, list, notes) = until(|| check(&space, "--as visitor -o json --now 2099-01-01T00:00:00Z", ""), |(code, ..)| *code == Some(1));
+    let (_, list, notes) =
+        until(|| check(&space, "--as visitor -o json --now 2099-01-01T00:00:00Z", ""), |(code, ..)| *code == Some(1));
     assert_eq!(verdicts(&list)[0].1, "Stuck/ImageUnavailable");
     assert!(["nodes", "events", "leases"].iter().all(|resource| notes.contains(resource)), "{notes}");
     let (code, _, error) = check(&space, "--as stranger", "");
@@ -43,7 +59,9 @@ fn check_agrees_with_the_guards_and_a_user_with_few_rights_is_told_what_was_not_
 #[test]
 fn files_laid_over_the_cluster_show_what_they_would_alter_or_break_and_change_nothing() {
     let space = space("overlay");
-    let sized = |name: &str, resources| job(name, json!({"suspend": true, "template": template(json!({"resources": resources}))}));
+    let sized = |name: &str, resources| {
+        job(name, json!({"suspend": true, "template": template(json!({"resources": resources}))}))
+    };
     space.create(sized("big", json!({"limits": {"cpu": 4}})));
     space.create(sized("bare", json!({})));
     // More than one page.
@@ -51,7 +69,10 @@ fn files_laid_over_the_cluster_show_what_they_would_alter_or_break_and_change_no
     let (code, table, _) = check(&space, "-f - --live", &limit_range("new", json!({"max": {"cpu": 2}})).to_string());
     let changes = table.split_once("would change 2 of them").expect(&table).1;
     assert!(code == Some(1) && table.contains("262 workloads: 1 Stuck, 261 Waiting"), "{table}");
-    assert!(changes.contains("Waiting Suspended -> Stuck LimitRangeViolated") && changes.contains("requests none -> cpu=2"), "{changes}");
+    assert!(
+        changes.contains("Waiting Suspended -> Stuck LimitRangeViolated") && changes.contains("requests none -> cpu=2"),
+        "{changes}"
+    );
     let policy = enforce(json!({"stuckAfter": "0s", "rules": [on_cause("Suspended", "Fail")]}));
     assert_eq!(check(&space, "--policy -", &policy.to_string()).1.matches("would Fail (the-rule)").count(), 262);
     assert!(check(&space, "", "").0 == Some(0) && space.list("v1", "LimitRange", "").is_empty());
@@ -66,8 +87,21 @@ fn a_cluster_info_dump_gives_verdicts_although_it_holds_no_jobs() {
     until(|| space.list("v1", "Event", "fieldSelector=reason=BackoffLimitExceeded"), |events| !events.is_empty());
     for format in ["json", "yaml"] {
         let folder = tempfile::tempdir().unwrap();
-        space.kubectl(&format!("cluster-info dump --namespaces dumped -o {format} --output-directory {}", folder.path().display()), "").unwrap();
-        let found = verdicts(&check(&space, &format!("-f {} -o json --now 2099-01-01T00:00:00Z", folder.path().display()), "").1);
-        assert_eq!(found.iter().map(|(_, verdict, _)| verdict).collect::<Vec<_>>(), ["Stuck/ImageUnavailable", "Failed/ExitedNonZero"]);
+        space
+            .kubectl(
+                &format!(
+                    "cluster-info dump --namespaces dumped -o {format} --output-directory {}",
+                    folder.path().display()
+                ),
+                "",
+            )
+            .unwrap();
+        let found = verdicts(
+            &check(&space, &format!("-f {} -o json --now 2099-01-01T00:00:00Z", folder.path().display()), "").1,
+        );
+        assert_eq!(
+            found.iter().map(|(_, verdict, _)| verdict).collect::<Vec<_>>(),
+            ["Stuck/ImageUnavailable", "Failed/ExitedNonZero"]
+        );
     }
 }

@@ -33,7 +33,10 @@ fn lists(rng: &mut Rng, fields: &[(&str, f32)], resources: usize) -> Value {
 }
 
 fn random_range(rng: &mut Rng) -> Value {
-    let mut container = merged(lists(rng, &[("min", 0.2), ("defaultRequest", 0.5), ("default", 0.7), ("max", 0.3)], 5), json!({"type": "Container"}));
+    let mut container = merged(
+        lists(rng, &[("min", 0.2), ("defaultRequest", 0.5), ("default", 0.7), ("max", 0.3)], 5),
+        json!({"type": "Container"}),
+    );
     let mut pod = merged(lists(rng, &[("min", 0.2), ("max", 0.3)], 3), json!({"type": "Pod"}));
     for item in [&mut container, &mut pod].into_iter().filter(|_| rng.f32() < 0.15).collect::<Vec<_>>() {
         item["maxLimitRequestRatio"][AMOUNTS[rng.usize(..2)].0] = rng.choice(["1", "1.5", "2", "3003m", "10"]).into();
@@ -44,7 +47,9 @@ fn random_range(rng: &mut Rng) -> Value {
 fn random_spec(rng: &mut Rng) -> Value {
     let container = |rng: &mut Rng, name: String| json!({"name": name, "image": "a", "resources": lists(rng, &[("requests", 0.4), ("limits", 0.6)], 5)});
     let main: Vec<_> = (0..rng.usize(1..3)).map(|at| container(rng, format!("main-{at}"))).collect();
-    let init = (0..rng.usize(..5).saturating_sub(1)).map(|at| merged(container(rng, format!("init-{at}")), json!({"restartPolicy": rng.bool().then_some("Always")})));
+    let init = (0..rng.usize(..5).saturating_sub(1)).map(|at| {
+        merged(container(rng, format!("init-{at}")), json!({"restartPolicy": rng.bool().then_some("Always")}))
+    });
     let mut spec = json!({"restartPolicy": "Never", "containers": main, "initContainers": init.collect::<Vec<_>>()});
     if rng.f32() < 0.2 {
         spec["resources"] = lists(rng, &[("requests", 0.4), ("limits", 0.7)], 2);
@@ -56,8 +61,25 @@ type Millis = BTreeMap<String, i64>;
 
 /// Reads canonical quantities, independently of the code under test.
 fn millis(list: &Value) -> Millis {
-    let units = [("m", 1), ("", 1000), ("k", 1_000_000), ("e3", 1_000_000), ("M", 1_000_000_000), ("e6", 1_000_000_000), ("G", 1_000_000_000_000), ("Ki", 1000 << 10), ("Mi", 1000 << 20), ("Gi", 1000 << 30), ("e-3", 1)];
-    let parse = |amount: &str| units.iter().find_map(|(suffix, unit)| Some(amount.strip_suffix(suffix)?.parse::<i64>().ok()? * unit)).expect(amount);
+    let units = [
+        ("m", 1),
+        ("", 1000),
+        ("k", 1_000_000),
+        ("e3", 1_000_000),
+        ("M", 1_000_000_000),
+        ("e6", 1_000_000_000),
+        ("G", 1_000_000_000_000),
+        ("Ki", 1000 << 10),
+        ("Mi", 1000 << 20),
+        ("Gi", 1000 << 30),
+        ("e-3", 1),
+    ];
+    let parse = |amount: &str| {
+        units
+            .iter()
+            .find_map(|(suffix, unit)| Some(amount.strip_suffix(suffix)?.parse::<i64>().ok()? * unit))
+            .expect(amount)
+    };
     list.as_object().into_iter().flatten().map(|(name, amount)| (name.clone(), parse(text(amount)))).collect()
 }
 
@@ -65,19 +87,26 @@ fn millis(list: &Value) -> Millis {
 fn effective(spec: &Value, field: &str) -> Millis {
     let combine = |into: &mut Millis, from: Millis, how: fn(i64, i64) -> i64| {
         for (name, amount) in from {
-let known = into.entry(name).or_default();
-*known = how(*known, amount);
-}
+            let known = into.entry(name).or_default();
+            *known = how(*known, amount);
+        }
     };
     let (mut running, mut peak) = (Millis::new(), Millis::new());
-    for (container, stays) in items(&spec["initContainers"]).iter().map(|each| (each, each["restartPolicy"] == "Always")).chain(items(&spec["containers"]).iter().map(|each| (each, true))) {
+    for (container, stays) in items(&spec["initContainers"])
+        .iter()
+        .map(|each| (each, each["restartPolicy"] == "Always"))
+        .chain(items(&spec["containers"]).iter().map(|each| (each, true)))
+    {
         let mut now = running.clone();
         combine(&mut now, millis(&container["resources"][field]), |a, b| a + b);
         combine(&mut peak, now.clone(), i64::max);
         running = if stays { now } else { running };
     }
     peak.extend(millis(&spec["resources"][field]));
-    let overhead = millis(&spec["overhead"]).into_iter().filter(|(name, _)| field == "requests" || peak.get(name).is_some_and(|limit| *limit > 0)).collect();
+    let overhead = millis(&spec["overhead"])
+        .into_iter()
+        .filter(|(name, _)| field == "requests" || peak.get(name).is_some_and(|limit| *limit > 0))
+        .collect();
     combine(&mut peak, overhead, |a, b| a + b);
     peak
 }
@@ -85,31 +114,53 @@ let known = into.entry(name).or_default();
 #[test]
 fn we_agree_with_the_api_server_on_every_request_limit_and_refusal() {
     let cluster = Cluster::boot();
-    let class = object("node.k8s.io/v1", "RuntimeClass", "heavy", json!({"handler": "heavy", "overhead": {"podFixed": {"cpu": "250m", "memory": "120Mi"}}}));
+    let class = object(
+        "node.k8s.io/v1",
+        "RuntimeClass",
+        "heavy",
+        json!({"handler": "heavy", "overhead": {"podFixed": {"cpu": "250m", "memory": "120Mi"}}}),
+    );
     let dump = std::sync::Mutex::new(vec![cluster.space("setup").create(class)]);
     let answers = std::sync::Mutex::new(Vec::new());
     in_parallel(NAMESPACES, |seed| {
         let (mut rng, space) = (Rng::with_seed(seed as u64), cluster.space(&format!("case-{seed}")));
         // We are given the manifest, and the API server its own defaulted copy.
-        let range = std::iter::repeat_with(|| random_range(&mut rng)).find(|range| space.try_create(range, "").is_ok()).unwrap();
+        let range = std::iter::repeat_with(|| random_range(&mut rng))
+            .find(|range| space.try_create(range, "").is_ok())
+            .unwrap();
         let mut objects = vec![range];
         for at in 0..TEMPLATES {
             let spec = random_spec(&mut rng);
-            let as_job = |name: &str, spec: &Value| object("batch/v1", "Job", name, json!({"spec": {"suspend": true, "template": {"spec": spec}}}));
+            let as_job = |name: &str, spec: &Value| {
+                object("batch/v1", "Job", name, json!({"spec": {"suspend": true, "template": {"spec": spec}}}))
+            };
             objects.push(as_job(&format!("pod-{at}"), &spec));
             // A sum can hide a container's own figures, so each is also judged alone.
             for container in items(&spec["containers"]).iter().chain(items(&spec["initContainers"])) {
-                objects.push(as_job(&format!("pod-{at}-{}", text(&container["name"])), &json!({"containers": [container]})));
+                objects.push(as_job(
+                    &format!("pod-{at}-{}", text(&container["name"])),
+                    &json!({"containers": [container]}),
+                ));
             }
             let answer = space.try_create(&object("v1", "Pod", "pod", json!({"spec": spec})), "?dryRun=All");
-            answers.lock().unwrap().push((format!("{}/job-pod-{at}", space.name), answer, json!([objects[0]["spec"], spec])));
+            answers.lock().unwrap().push((
+                format!("{}/job-pod-{at}", space.name),
+                answer,
+                json!([objects[0]["spec"], spec]),
+            ));
         }
-        dump.lock().unwrap().extend(objects.into_iter().map(|object| merged(object, json!({"metadata": {"namespace": space.name}}))));
+        dump.lock()
+            .unwrap()
+            .extend(objects.into_iter().map(|object| merged(object, json!({"metadata": {"namespace": space.name}}))));
     });
 
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": dump.into_inner().unwrap()});
-    let list: Value = serde_json::from_slice(&feed(&mut cluster.jobwarden("check -f - -o json"), dump.to_string()).stdout).unwrap();
-    let ours: HashMap<_, _> = items(&list["items"]).iter().map(|guard| (format!("{}/{}", text(&guard["metadata"]["namespace"]), name(guard)), &guard["status"])).collect();
+    let list: Value =
+        serde_json::from_slice(&feed(&mut cluster.jobwarden("check -f - -o json"), dump.to_string()).stdout).unwrap();
+    let ours: HashMap<_, _> = items(&list["items"])
+        .iter()
+        .map(|guard| (format!("{}/{}", text(&guard["metadata"]["namespace"]), name(guard)), &guard["status"]))
+        .collect();
     let (mut accepted, mut by_limit_range) = (0, 0);
     for (id, answer, case) in answers.into_inner().unwrap() {
         let valid = condition(ours[&id], "ResourcesValid");
@@ -121,10 +172,20 @@ fn we_agree_with_the_api_server_on_every_request_limit_and_refusal() {
             let figures = |id: &str| millis(&ours[id]["resources"]["podSets"][0][field]);
             assert_eq!(figures(&id), effective(&pod["spec"], field), "{id}, {field}: {case}");
             for container in items(&pod["spec"]["containers"]).iter().chain(items(&pod["spec"]["initContainers"])) {
-                assert_eq!(figures(&format!("{id}-{}", text(&container["name"]))), millis(&container["resources"][field]), "{id}, {field}: {case}");
+                assert_eq!(
+                    figures(&format!("{id}-{}", text(&container["name"]))),
+                    millis(&container["resources"][field]),
+                    "{id}, {field}: {case}"
+                );
             }
         }
     }
-    println!("{} pairs: {accepted} accepted, and {by_limit_range} refused for their LimitRange", NAMESPACES * TEMPLATES);
-    assert!(accepted.min(by_limit_range) >= NAMESPACES * TEMPLATES / 5, "{accepted} accepted and {by_limit_range} refused");
+    println!(
+        "{} pairs: {accepted} accepted, and {by_limit_range} refused for their LimitRange",
+        NAMESPACES * TEMPLATES
+    );
+    assert!(
+        accepted.min(by_limit_range) >= NAMESPACES * TEMPLATES / 5,
+        "{accepted} accepted and {by_limit_range} refused"
+    );
 }

@@ -9,7 +9,8 @@ const FATES: [&str; 4] = ["Running", "Succeeded", "Failed/ImageUnavailable", "Fa
 /// Starts Jobs and gives their pods their fates. What follows from that is under way when the next fault comes.
 fn wave(space: &Space, number: usize) -> Vec<(Value, usize)> {
     space.await_protection();
-    let jobs: Vec<_> = (0..PER_WAVE).map(|at| (job(&format!("wave-{number}-{at}"), json!({})), at % FATES.len())).collect();
+    let jobs: Vec<_> =
+        (0..PER_WAVE).map(|at| (job(&format!("wave-{number}-{at}"), json!({})), at % FATES.len())).collect();
     in_parallel(PER_WAVE, |at| {
         let (job, fate) = &jobs[at];
         space.create(job.clone());
@@ -36,7 +37,10 @@ fn no_healthy_job_is_harmed_no_action_is_repeated_and_every_verdict_ends_up_righ
     second.await_leading();
     first.restart();
     install.route_to(&first);
-    until(|| (space.await_protection(), first.metric("webhook_duration_seconds_count", &[])), |(_, calls)| *calls > 0.0);
+    until(
+        || (space.await_protection(), first.metric("webhook_duration_seconds_count", &[])),
+        |(_, calls)| *calls > 0.0,
+    );
     jobs.extend(wave(&space, 2));
 
     second.signal("STOP");
@@ -55,7 +59,9 @@ fn no_healthy_job_is_harmed_no_action_is_repeated_and_every_verdict_ends_up_righ
     assert!(first.metric("watch_errors_total", &["\"pods\""]) > 0.0);
     jobs.extend(wave(&space, 5));
 
-    in_parallel(jobs.len(), |at| drop(Some(&jobs[at]).filter(|(_, fate)| *fate == 1).map(|(job, _)| space.play(job, exited(0, &now())))));
+    in_parallel(jobs.len(), |at| {
+        drop(Some(&jobs[at]).filter(|(_, fate)| *fate == 1).map(|(job, _)| space.play(job, exited(0, &now()))))
+    });
     for (job, fate) in &jobs {
         assert_eq!(space.await_verdict(job, FATES[*fate])["freeRetries"], u32::from(*fate == 1), "{}", name(job));
     }
@@ -63,7 +69,9 @@ fn no_healthy_job_is_harmed_no_action_is_repeated_and_every_verdict_ends_up_righ
     for (job, fate) in &jobs {
         let touched = writes.iter().filter(|write| write.ends_with(&format!(" {} 200", name(job)))).count();
         assert!(touched <= usize::from(*fate == 2), "{} was written to {touched} times", name(job));
-        assert!(space.events(job).iter().filter(|reason| *reason == "FailedByPolicy").count() == usize::from(*fate == 2));
+        assert!(
+            space.events(job).iter().filter(|reason| *reason == "FailedByPolicy").count() == usize::from(*fate == 2)
+        );
     }
     assert!(!writes.iter().any(|write| write.contains(" pods")), "no pod needed a write of ours");
 }

@@ -5,7 +5,10 @@ const US: &str = "system:serviceaccount:jobwarden:jobwarden";
 /// Each row is a user, a question for `kubectl auth can-i`, and the answer.
 fn assert_rights(cluster: &Cluster, rows: &[(&str, &str, bool)]) {
     for (user, question, expected) in rows {
-        until_eq(|| (question, cluster.run(&format!("kubectl auth can-i {question} --as {user}"), "").is_ok()), (question, *expected));
+        until_eq(
+            || (question, cluster.run(&format!("kubectl auth can-i {question} --as {user}"), "").is_ok()),
+            (question, *expected),
+        );
     }
 }
 
@@ -20,22 +23,32 @@ fn the_api_server_accepts_the_manifests_the_chart_and_every_example_and_the_righ
     let space = cluster.space("team");
     cluster.define(&object("jobset.x-k8s.io/v1alpha2", "JobSet", "", json!({})));
     space.kubectl("apply --dry-run=server --validate=strict -f examples", "").unwrap();
-    ["admin", "edit", "view"].into_iter().for_each(|role| drop(space.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}"), "").unwrap()));
-    assert_rights(&cluster, &[
-        ("admin", "create jobpolicies -n team", true),
-        ("view", "list jobguards -n team", true),
-        ("edit", "create jobpolicies -n team", false),
-        ("admin", "delete jobguards -n team", false),
-        ("admin", "update jobguards --subresource status -n team", false),
-        (US, "get secret/jobwarden -n jobwarden", true),
-        (US, "get secret/other -n jobwarden", false),
-        (US, "list secrets -A", false),
-        (US, "create pods -n team", false),
-    ]);
+    ["admin", "edit", "view"].into_iter().for_each(|role| {
+        drop(space.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}"), "").unwrap())
+    });
+    assert_rights(
+        &cluster,
+        &[
+            ("admin", "create jobpolicies -n team", true),
+            ("view", "list jobguards -n team", true),
+            ("edit", "create jobpolicies -n team", false),
+            ("admin", "delete jobguards -n team", false),
+            ("admin", "update jobguards --subresource status -n team", false),
+            (US, "get secret/jobwarden -n jobwarden", true),
+            (US, "get secret/other -n jobwarden", false),
+            (US, "list secrets -A", false),
+            (US, "create pods -n team", false),
+        ],
+    );
     let selector = &cluster.client.get(WEBHOOKS)["webhooks"][1]["namespaceSelector"]["matchExpressions"][0];
     assert_eq!((&selector["operator"], &selector["values"]), (&json!("NotIn"), &json!(["kube-system", "jobwarden"])));
 
-    let others = [("cert-manager.io/v1", "Certificate"), ("cert-manager.io/v1", "Issuer"), ("monitoring.coreos.com/v1", "ServiceMonitor"), ("monitoring.coreos.com/v1", "PrometheusRule")];
+    let others = [
+        ("cert-manager.io/v1", "Certificate"),
+        ("cert-manager.io/v1", "Issuer"),
+        ("monitoring.coreos.com/v1", "ServiceMonitor"),
+        ("monitoring.coreos.com/v1", "PrometheusRule"),
+    ];
     others.into_iter().for_each(|(version, kind)| cluster.define(&object(version, kind, "", json!({}))));
     let everything = "crds.install=false,certManager.enabled=true,monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.a=b,nodeSelector.a=b,podLabels.a=b";
     cluster.run(&format!("helm install other deploy/chart -n team --set {everything}"), "").unwrap();
@@ -51,7 +64,13 @@ fn an_audit_only_install_for_listed_namespaces_reports_there_and_can_touch_nothi
     inside.play(&job, bad_image());
     assert_eq!(inside.await_verdict(&job, "Stuck/ImageUnavailable")["decision"]["outcome"], "Audited");
     assert!(outside.guard(&job).is_null() && cluster.client.get(WEBHOOKS).is_null());
-    let questions = ["patch jobs -n inside", "patch jobs --subresource status -n inside", "delete pods -n inside", "patch pods --subresource status -n inside", "list pods -n outside"];
+    let questions = [
+        "patch jobs -n inside",
+        "patch jobs --subresource status -n inside",
+        "delete pods -n inside",
+        "patch pods --subresource status -n inside",
+        "list pods -n outside",
+    ];
     assert_rights(&cluster, &questions.map(|question| (US, question, false)));
     assert!(!operator.log().contains("\"WARN\""), "{}", operator.log());
 }
@@ -68,7 +87,7 @@ fn the_shared_certificate_rotates_with_no_failed_call_and_a_shutdown_hands_over_
     let secret = || cluster.client.get("/api/v1/namespaces/jobwarden/secrets/jobwarden")["data"]["tls.crt"].take();
     let (first, loads) = (secret(), || standby.log().matches("loaded the webhooks' certificate").count());
     let loaded = loads();
-    let call = || assert!(space.try_create(&job("probe", json!({})), "?dryRun=All").unwrap()["spec"]["podFailurePolicy"].is_object(), "a call failed");
+    let call = || assert_eq!(space.protects(), Ok(true), "a call failed");
     until(|| (call(), secret(), loads()), |(_, certificate, loads)| *certificate != first && *loads > loaded);
     assert_eq!([&leader, &standby].map(|replica| replica.metric("leader", &[])), [1.0, 0.0]);
     assert_eq!(standby.metric("reconciles_total", &[]), 0.0);

@@ -14,7 +14,12 @@ impl Stage {
     /// Renews the Lease, with a timestamp that is years off, until `is_done`.
     #[track_caller]
     fn renew_until(&self, year: u32, mut is_done: impl FnMut() -> bool) {
-        let renew = || self.space.patch(&self.lease, json!({"spec": {"renewTime": format!("{year}-01-01T00:00:00.{:06}Z", fastrand::u32(..999_999))}}));
+        let renew = || {
+            self.space.patch(
+                &self.lease,
+                json!({"spec": {"renewTime": format!("{year}-01-01T00:00:00.{:06}Z", fastrand::u32(..999_999))}}),
+            )
+        };
         until(|| (renew()["metadata"]["resourceVersion"].take(), is_done()), |(_, is_done)| *is_done);
     }
 
@@ -41,7 +46,11 @@ fn a_queued_gang_is_told_from_a_dead_operator() {
     until_eq(|| condition(&space.status(&built_in), "Alive")["reason"].clone(), "NoEvidence");
     let stage = Stage { lease: space.create(object("coordination.k8s.io/v1", "Lease", "lock", json!({}))), space };
     let space = &stage.space;
-    let probe = space.create(ours("OperatorProbe", "ours", json!({"kinds": ["PyTorchJob"], "lease": {"name": "lock", "namespace": "liveness"}, "timeout": "4s"})));
+    let probe = space.create(ours(
+        "OperatorProbe",
+        "ours",
+        json!({"kinds": ["PyTorchJob"], "lease": {"name": "lock", "namespace": "liveness"}, "timeout": "4s"}),
+    ));
     until_eq(|| condition(&space.status(&probe), "Alive")["reason"].clone(), "LeaseUnproven");
 
     let long_ago = "2020-01-01T00:00:00Z";
@@ -60,7 +69,10 @@ fn a_queued_gang_is_told_from_a_dead_operator() {
     assert!(why.contains("Stuck: OperatorDown") && why.contains("Lease liveness/lock"), "{why}");
     let resumed_at = now();
     space.patch(&suspended, json!({"spec": {"runPolicy": {"suspend": false}}}));
-    assert!(text(&space.await_verdict(&suspended, "Stuck/OperatorDown")["since"]) >= resumed_at.as_str(), "its clock starts on resume");
+    assert!(
+        text(&space.await_verdict(&suspended, "Stuck/OperatorDown")["since"]) >= resumed_at.as_str(),
+        "its clock starts on resume"
+    );
 
     stage.renew_until(2026, || verdict(&space.guard(&gang)) == "Waiting/Queued");
     stage.renew_until(2026, || verdict(&space.guard(&resumed)) == "Stuck/OperatorUnresponsive");

@@ -33,7 +33,8 @@ fn shared() -> &'static (Cluster, Operator) {
         std::thread::spawn(move || {
             let cluster = Cluster::boot();
             POOL_NAMESPACES.into_iter().for_each(|name| drop(cluster.space(name)));
-            let values = format!("--set defaultPolicy=false --set runnerPools.namespaces={{{}}}", POOL_NAMESPACES.join(","));
+            let values =
+                format!("--set defaultPolicy=false --set runnerPools.namespaces={{{}}}", POOL_NAMESPACES.join(","));
             let operator = cluster.install(&values).start("--lease-duration=60s");
             send.send(&*Box::leak(Box::new((cluster, operator)))).unwrap();
             loop {

@@ -9,7 +9,13 @@ fn fail_a_run(space: &Space, cron_job: &Value, name: &str) {
 #[track_caller]
 fn await_state(space: &Space, workload: &Value, wanted: &str, revision: u32, suspended: bool) {
     until_eq(
-        || (verdict(&space.guard(workload)), space.guard(workload)["revision"].take(), space.get(workload)["spec"]["suspend"] == true),
+        || {
+            (
+                verdict(&space.guard(workload)),
+                space.guard(workload)["revision"].take(),
+                space.get(workload)["spec"]["suspend"] == true,
+            )
+        },
         (wanted.to_owned(), json!(revision), suspended),
     );
 }
@@ -23,7 +29,8 @@ fn the_nightly_example_parks_after_three_failed_runs_until_its_template_is_edite
     let space = space("nightly");
     let example = documents(&std::fs::read_to_string("examples/nightly-cronjob.yaml").unwrap());
     space.policy(example[0].clone());
-    let cron_job = space.create(merged(example[1].clone(), json!({"spec": {"schedule": "0 0 29 2 *", "failedJobsHistoryLimit": 1}})));
+    let cron_job = space
+        .create(merged(example[1].clone(), json!({"spec": {"schedule": "0 0 29 2 *", "failedJobsHistoryLimit": 1}})));
     ["a", "b"].into_iter().for_each(|name| fail_a_run(&space, &cron_job, name));
     await_state(&space, &cron_job, "Waiting/Idle", 1, false);
     fail_a_run(&space, &cron_job, "c");
@@ -41,7 +48,8 @@ fn the_nightly_example_parks_after_three_failed_runs_until_its_template_is_edite
 #[test]
 fn we_never_fight_a_person_and_never_resume_what_its_owner_suspended() {
     let space = enforced("no-fight", json!({"rules": [on_cause("ExitedNonZero", "Park")]}));
-    let [resumed, held] = [("resumed", false), ("held", true)].map(|(name, suspend)| space.create(cron_job(name, json!({"suspend": suspend}))));
+    let [resumed, held] = [("resumed", false), ("held", true)]
+        .map(|(name, suspend)| space.create(cron_job(name, json!({"suspend": suspend}))));
     for cron_job in [&resumed, &held] {
         fail_a_run(&space, cron_job, name(cron_job));
         await_state(&space, cron_job, "Outdated/ExitedNonZero", 1, true);
@@ -75,18 +83,23 @@ fn a_parked_job_says_to_recreate_it_and_the_command_releases_it() {
 #[test]
 fn under_kueue_the_workload_is_deactivated_and_the_job_left_to_kueue() {
     let space = enforced("kueue", json!({"rules": [on_cause("ImageUnavailable", "Park")]}));
-    let workload = object("kueue.x-k8s.io/v1beta2", "Workload", "job-train", json!({"spec": {"active": true, "queueName": "q"}}));
+    let workload =
+        object("kueue.x-k8s.io/v1beta2", "Workload", "job-train", json!({"spec": {"active": true, "queueName": "q"}}));
     space.cluster.define(&workload);
     let job = space.create(job("train", json!({"suspend": true})));
     let workload = space.create(owned_by(&job, workload));
     space.await_verdict(&job, "Waiting/Queued");
-    space.set_status(&workload, json!({"conditions": [{"type": "Admitted", "status": "True", "lastTransitionTime": now()}]}));
+    space.set_status(
+        &workload,
+        json!({"conditions": [{"type": "Admitted", "status": "True", "lastTransitionTime": now()}]}),
+    );
     until_eq(|| space.guard(&job)["resources"]["frozen"].take(), true);
     space.patch(&job, json!({"spec": {"suspend": false}}));
     space.play(&job, bad_image());
     until_eq(|| space.get(&workload)["spec"]["active"].take(), false);
     await_state(&space, &job, "Outdated/ImageUnavailable", 1, false);
-    space.patch(&job, json!({"spec": {"suspend": true}, "metadata": {"annotations": {"jobwarden.dev/release": "yes"}}}));
+    space
+        .patch(&job, json!({"spec": {"suspend": true}, "metadata": {"annotations": {"jobwarden.dev/release": "yes"}}}));
     until_eq(|| space.get(&workload)["spec"]["active"].take(), true);
     await_state(&space, &job, "Waiting/Starting", 2, true);
 }

@@ -22,8 +22,13 @@ pub fn runners(space: &Space, pool: &Value, count: usize) -> Vec<Value> {
 /// Waits until the status is of the pool's present spec, too.
 #[track_caller]
 pub fn await_pool(space: &Space, pool: &Value, phase: &str, revision: u32) -> Value {
-    let is_current = |pool: &Value| condition(&pool["status"], "Ready")["observedGeneration"] == pool["metadata"]["generation"];
-    until(|| space.get(pool), |pool| is_current(pool) && pool["status"]["phase"] == phase && pool["status"]["revision"] == revision)["status"].take()
+    let is_current =
+        |pool: &Value| condition(&pool["status"], "Ready")["observedGeneration"] == pool["metadata"]["generation"];
+    until(
+        || space.get(pool),
+        |pool| is_current(pool) && pool["status"]["phase"] == phase && pool["status"]["revision"] == revision,
+    )["status"]
+        .take()
 }
 
 #[test]
@@ -34,14 +39,22 @@ fn exit_7_parks_the_pool_until_its_template_changes() {
     let [rejected, busy, idle, _unstarted] = <[Value; 4]>::try_from(runners(&space, &pool, 4)).unwrap();
     until_eq(listeners, 1);
     space.set_status(&busy, running());
-    space.set_status(&space.patch(&idle, json!({"metadata": {"annotations": {"jobwarden.dev/idle": "true"}}})), running());
+    space.set_status(
+        &space.patch(&idle, json!({"metadata": {"annotations": {"jobwarden.dev/idle": "true"}}})),
+        running(),
+    );
     space.set_status(&rejected, exited(7, &now()));
     assert_eq!(await_pool(&space, &pool, "Outdated", 1)["cause"], "ExitedNonZero");
     until_eq(listeners, 0);
     assert_eq!(name(&runners(&space, &pool, 1)[0]), name(&busy));
 
     space.delete(&rejected);
-    let edits = [json!({"minRunners": 2}), json!({"maxRunners": 9}), json!({"replicas": 2}), json!({"listener": template(json!({"image": "b"}))})];
+    let edits = [
+        json!({"minRunners": 2}),
+        json!({"maxRunners": 9}),
+        json!({"replicas": 2}),
+        json!({"listener": template(json!({"image": "b"}))}),
+    ];
     for edit in edits {
         space.patch(&pool, json!({"metadata": {"labels": {"edited": "yes"}}, "spec": edit}));
         await_pool(&space, &pool, "Outdated", 1);
@@ -78,15 +91,25 @@ fn exit_7_parks_the_pool_until_its_template_changes() {
 #[test]
 fn it_scales_within_its_bounds_never_overshoots_and_spares_busy_runners() {
     let space = space("pool-scales");
-    let pool = space.create(pool("scaled", json!({"replicas": 0, "minRunners": 1, "maxRunners": 60, "minRunTime": "0s"})));
+    let pool =
+        space.create(pool("scaled", json!({"replicas": 0, "minRunners": 1, "maxRunners": 60, "minRunTime": "0s"})));
     let busy = space.set_status(&runners(&space, &pool, 1)[0], running());
     space.kubectl("scale runnerpool scaled --replicas 100", "").unwrap();
-    let scale = until(|| space.cluster.client.get(&format!("{}/scale", space.path(&pool))), |scale| scale["status"]["replicas"] == 60);
+    let scale = until(
+        || space.cluster.client.get(&format!("{}/scale", space.path(&pool))),
+        |scale| scale["status"]["replicas"] == 60,
+    );
     assert_eq!(space.pods(text(&scale["status"]["selector"])).len(), 60);
     space.kubectl("scale runnerpool scaled --replicas 2", "").unwrap();
     runners(&space, &pool, 2);
     space.patch(&pool, image("a:2"));
-    let images = || runners(&space, &pool, 2).iter().map(|pod| pod["spec"]["containers"][0]["image"] == "a:2").filter(|is_new| *is_new).count();
+    let images = || {
+        runners(&space, &pool, 2)
+            .iter()
+            .map(|pod| pod["spec"]["containers"][0]["image"] == "a:2")
+            .filter(|is_new| *is_new)
+            .count()
+    };
     until_eq(images, 1);
     space.set_status(&busy, exited(0, &now()));
     until_eq(|| (images(), space.get(&busy)), (2, Value::Null));
@@ -102,7 +125,11 @@ fn runners_that_end_at_once_or_fail_are_replaced_with_backoff() {
         space.set_status(&runners(&space, &pool, 1)[0], exited(code, &now()));
         let status = until(|| space.status(&pool), |status| status["backoff"]["failures"] == failures);
         let next = runners(&space, &pool, 1).remove(0);
-        assert!(status["cause"] == "BackingOff" && text(&next["metadata"]["creationTimestamp"]) >= text(&status["backoff"]["until"]), "{status}");
+        assert!(
+            status["cause"] == "BackingOff"
+                && text(&next["metadata"]["creationTimestamp"]) >= text(&status["backoff"]["until"]),
+            "{status}"
+        );
     }
 }
 

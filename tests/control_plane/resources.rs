@@ -6,7 +6,10 @@ fn await_total(space: &Space, job: &Value, total: Value, frozen: bool) -> Value 
 }
 
 fn waiting_job(space: &Space, name: &str, resources: Value) -> Value {
-    let job = space.create(job(name, json!({"suspend": true, "parallelism": 2, "template": template(json!({"resources": resources}))})));
+    let job = space.create(job(
+        name,
+        json!({"suspend": true, "parallelism": 2, "template": template(json!({"resources": resources}))}),
+    ));
     space.await_condition(&job, "Suspended");
     space.get(&job)
 }
@@ -46,7 +49,10 @@ fn resources_freeze_on_admission_and_thaw_on_suspension() {
     space.patch(&job, json!({"spec": {"suspend": false}}));
     (0..2).for_each(|_| drop(space.play(&job, running())));
     await_total(&space, &job, json!({"cpu": "2"}), true);
-    space.patch(&range, defaults(json!({"default": {"cpu": 3}, "min": {"memory": "1Gi"}, "maxLimitRequestRatio": {"memory": 2}})));
+    space.patch(
+        &range,
+        defaults(json!({"default": {"cpu": 3}, "min": {"memory": "1Gi"}, "maxLimitRequestRatio": {"memory": 2}})),
+    );
     until_eq(|| condition(&space.guard(&job), "ResourcesValid")["status"].clone(), "False");
     assert_eq!(verdict(&await_total(&space, &job, json!({"cpu": "2"}), true)), "Running");
     space.patch(&job, json!({"spec": {"suspend": true}}));
@@ -58,11 +64,20 @@ fn a_waiting_job_that_can_never_make_a_pod_is_stuck_until_the_limit_is_relaxed()
     let space = enforced("impossible", json!({}));
     let job = waiting_job(&space, "train", json!({"limits": {"cpu": 2}}));
     let quota = object("v1", "ResourceQuota", "small", json!({"spec": {"hard": {"limits.cpu": 1}}}));
-    for (limit, cause) in [(limit_range("tight", json!({"max": {"cpu": 1}})), "LimitRangeViolated"), (quota, "ExceedsQuota")] {
+    for (limit, cause) in
+        [(limit_range("tight", json!({"max": {"cpu": 1}})), "LimitRangeViolated"), (quota, "ExceedsQuota")]
+    {
         space.create(limit.clone());
         assert!(text(&space.await_verdict(&job, &format!("Stuck/{cause}"))["message"]).contains(name(&limit)));
         space.delete(&limit);
         space.await_verdict(&job, "Waiting/Suspended");
     }
-    until(|| space.events(&job), |events| ["Recovered", "ResourcesInvalid", "ResourcesValid", "Stuck"].iter().all(|reason| events.iter().any(|event| event == reason)));
+    until(
+        || space.events(&job),
+        |events| {
+            ["Recovered", "ResourcesInvalid", "ResourcesValid", "Stuck"]
+                .iter()
+                .all(|reason| events.iter().any(|event| event == reason))
+        },
+    );
 }

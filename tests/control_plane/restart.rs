@@ -17,21 +17,33 @@ fn a_restart_repeats_no_action_loses_no_count_and_writes_nothing() {
     space.fresh_pod(&unlucky);
     space.delete(&first);
     assert_eq!(space.await_verdict(&unlucky, "Waiting/Starting")["freeRetries"], 1);
-    until(|| space.status(&enforce(json!({})))["phases"].take(), |phases| ["Failed", "Running", "Waiting"].iter().all(|phase| phases[phase] == 1));
+    until(
+        || space.status(&enforce(json!({})))["phases"].take(),
+        |phases| ["Failed", "Running", "Waiting"].iter().all(|phase| phases[phase] == 1),
+    );
 
     let before = cluster.writes();
     operator.restart();
-    until(|| ["Job", "JobPolicy"].map(|kind| operator.metric("reconciles_total", &[&format!("\"{kind}\"")])), |passes| passes[0] >= 3.0 && passes[1] >= 1.0);
+    until(
+        || ["Job", "JobPolicy"].map(|kind| operator.metric("reconciles_total", &[&format!("\"{kind}\"")])),
+        |passes| passes[0] >= 3.0 && passes[1] >= 1.0,
+    );
     assert_eq!(cluster.writes()[before.len()..], [""; 0], "a pass that changes nothing writes nothing");
     assert_eq!(before.iter().filter(|write| *write == "patch jobs/status bad 200").count(), 1);
-    assert!(condition(&space.play(&unlucky, rejected())["status"], "jobwarden.dev/Retry").is_null(), "its one free retry is used");
+    assert!(
+        condition(&space.play(&unlucky, rejected())["status"], "jobwarden.dev/Retry").is_null(),
+        "its one free retry is used"
+    );
 
     operator.kill();
     let meanwhile = space.create(job("meanwhile", json!({})));
     assert!(meanwhile["spec"]["podFailurePolicy"].is_null());
     assert!(space.play(&meanwhile, rejected())["status"]["conditions"].is_null());
     operator.restart();
-    assert_eq!(condition(&space.await_verdict(&meanwhile, "Failed/NodeRejectedPod"), "RetriesProtected")["reason"], "CreatedUnprotected");
+    assert_eq!(
+        condition(&space.await_verdict(&meanwhile, "Failed/NodeRejectedPod"), "RetriesProtected")["reason"],
+        "CreatedUnprotected"
+    );
     assert_eq!(space.events(&bad), ["FailedByPolicy", "Stuck"]);
 }
 
@@ -41,7 +53,8 @@ fn what_changed_while_it_was_down_is_picked_up_at_start() {
     let space = cluster.space("work");
     let mut operator = cluster.install("--set runnerPools.namespaces={work}").start("");
     let waiting = space.create(job("waiting", json!({"suspend": true})));
-    let [corrected, untouched, racing] = ["corrected", "untouched", "racing"].map(|name| space.create(pools::pool(name, json!({"replicas": 1}))));
+    let [corrected, untouched, racing] =
+        ["corrected", "untouched", "racing"].map(|name| space.create(pools::pool(name, json!({"replicas": 1}))));
     for pool in [&corrected, &untouched] {
         let runner = space.set_status(&pools::runners(&space, pool, 1)[0], exited(7, &now()));
         pools::await_pool(&space, pool, "Outdated", 1);
@@ -74,7 +87,9 @@ fn outside_a_cluster_it_needs_only_the_crds_and_the_rate_limit_delays_but_never_
     cluster.run("kubectl apply -f -", &attempt(&mut cluster.jobwarden("crds"), "").unwrap()).unwrap();
     operator.await_ready();
     let space = cluster.space("work");
-    space.policy(enforce(json!({"stuckAfter": "0s", "rules": [on_cause("NodeLost", "Retry"), on_cause("Suspended", "Fail")]})));
+    space.policy(enforce(
+        json!({"stuckAfter": "0s", "rules": [on_cause("NodeLost", "Retry"), on_cause("Suspended", "Fail")]}),
+    ));
     assert!(cluster.client.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/jobwarden").is_object());
 
     let jobs = ["a", "b", "c"].map(|name| space.create(job(name, json!({"suspend": true}))));
@@ -85,11 +100,16 @@ fn outside_a_cluster_it_needs_only_the_crds_and_the_rate_limit_delays_but_never_
     until(outcomes, |seen| count(seen, "Delayed") == 0);
     assert_eq!(count(&outcomes(), "Taken"), 2, "a pause stops what is due");
     cluster.run("kubectl delete -f examples/pause.yaml", "").unwrap();
-    let mut times = jobs.map(|job| text(&space.await_condition(&job, "FailureTarget")["lastTransitionTime"]).parse::<jiff::Timestamp>().unwrap());
+    let mut times = jobs.map(|job| {
+        text(&space.await_condition(&job, "FailureTarget")["lastTransitionTime"]).parse::<jiff::Timestamp>().unwrap()
+    });
     times.sort();
     assert!(times[2].duration_since(times[0]).as_secs() >= 50, "{times:?}");
 
     operator.signal("TERM");
     assert!(operator.child.wait().unwrap().success());
-    assert_eq!(cluster.client.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/jobwarden")["spec"]["holderIdentity"], "");
+    assert_eq!(
+        cluster.client.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/jobwarden")["spec"]["holderIdentity"],
+        ""
+    );
 }

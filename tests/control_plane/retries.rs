@@ -29,11 +29,17 @@ fn under_audit_they_all_fail_and_the_guard_says_what_would_have_been_done() {
     for job in reject_one_pod_each(&space) {
         space.await_condition(&job, "Failed");
         let guard = space.await_verdict(&job, "Failed/NodeRejectedPod");
-        assert_eq!((&guard["decision"]["action"], &guard["decision"]["outcome"], &guard["freeRetries"]), (&json!("Retry"), &json!("Audited"), &json!(0)));
+        assert_eq!(
+            (&guard["decision"]["action"], &guard["decision"]["outcome"], &guard["freeRetries"]),
+            (&json!("Retry"), &json!("Audited"), &json!(0))
+        );
         assert!(space.get(&job)["spec"]["podFailurePolicy"].is_null());
     }
     let pod = &space.pods("job-name=job-0")[0]["status"];
-    assert!(condition(pod, "jobwarden.dev/NodeRejectedPod").is_object() && condition(pod, "jobwarden.dev/Retry").is_null(), "{pod}");
+    assert!(
+        condition(pod, "jobwarden.dev/NodeRejectedPod").is_object() && condition(pod, "jobwarden.dev/Retry").is_null(),
+        "{pod}"
+    );
 }
 
 #[test]
@@ -45,7 +51,10 @@ fn exit_1_is_still_charged_and_max_free_retries_ends_a_loop_of_rejections() {
     (0..2).for_each(|_| drop(space.play(&unlucky, rejected())));
     assert_eq!(space.await_verdict(&buggy, "Failed/ExitedNonZero")["freeRetries"], 0);
     let guard = space.await_verdict(&unlucky, "Failed/NodeRejectedPod");
-    assert!(guard["freeRetries"] == 1 && text(&guard["decision"]["message"]).contains("all 1 free retries are used"), "{guard}");
+    assert!(
+        guard["freeRetries"] == 1 && text(&guard["decision"]["message"]).contains("all 1 free retries are used"),
+        "{guard}"
+    );
     until_eq(|| Space { name: "default".into(), ..space }.events(&node), ["NodeRejectedPod"; 2]);
 }
 
@@ -64,9 +73,19 @@ fn a_job_that_we_must_leave_alone_is_created_unchanged_and_told_what_to_add() {
     let space = enforced("left-alone", json!({}));
     let own = json!({"rules": [{"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}}]});
     let rows = [
-        ("on-failure", "create", json!({"template": {"spec": {"restartPolicy": "OnFailure"}}}), "RestartPolicyOnFailure"),
+        (
+            "on-failure",
+            "create",
+            json!({"template": {"spec": {"restartPolicy": "OnFailure"}}}),
+            "RestartPolicyOnFailure",
+        ),
         ("client-side", "apply", json!({"podReplacementPolicy": "TerminatingOrFailed"}), "ExplicitReplacementPolicy"),
-        ("server-side", "apply --server-side", json!({"podReplacementPolicy": "TerminatingOrFailed"}), "ExplicitReplacementPolicy"),
+        (
+            "server-side",
+            "apply --server-side",
+            json!({"podReplacementPolicy": "TerminatingOrFailed"}),
+            "ExplicitReplacementPolicy",
+        ),
         ("managed", "create", json!({"managedBy": "example.com/other"}), "ManagedElsewhere"),
         ("own-policy", "create", json!({"podFailurePolicy": own}), "OwnPodFailurePolicy"),
     ];
@@ -76,12 +95,18 @@ fn a_job_that_we_must_leave_alone_is_created_unchanged_and_told_what_to_add() {
         assert_eq!(space.get(&job)["spec"]["podFailurePolicy"], spec["podFailurePolicy"]);
         let protected = until(|| condition(&space.guard(&job), "RetriesProtected").clone(), Value::is_object);
         assert!(protected["status"] == "False" && protected["reason"] == reason, "{protected}");
-        assert!(text(&protected["message"]).contains("{action: Ignore, onPodConditions: [{type: jobwarden.dev/Retry"), "{protected}");
+        assert!(
+            text(&protected["message"]).contains("{action: Ignore, onPodConditions: [{type: jobwarden.dev/Retry"),
+            "{protected}"
+        );
     }
-    let ignored = merged(job("ignored", json!({})), json!({"metadata": {"annotations": {"jobwarden.dev/ignore": "true"}}}));
+    let ignored =
+        merged(job("ignored", json!({})), json!({"metadata": {"annotations": {"jobwarden.dev/ignore": "true"}}}));
     assert!(space.create(ignored)["spec"]["podFailurePolicy"].is_null());
-    for (name, replacement, is_changed) in [("implicit", None, true), ("explicit", Some("TerminatingOrFailed"), false)] {
-        let cron_job = space.create(cron_job(name, json!({"jobTemplate": {"spec": {"podReplacementPolicy": replacement}}})));
+    for (name, replacement, is_changed) in [("implicit", None, true), ("explicit", Some("TerminatingOrFailed"), false)]
+    {
+        let cron_job =
+            space.create(cron_job(name, json!({"jobTemplate": {"spec": {"podReplacementPolicy": replacement}}})));
         assert_eq!(space.create(run_of(&cron_job, name))["spec"]["podFailurePolicy"].is_object(), is_changed);
     }
 }
@@ -103,7 +128,11 @@ fn a_dry_run_and_a_healthy_pod_leave_no_trace() {
     let space = enforced("dry-run", json!({}));
     let job = space.create(job("train", json!({})));
     let pod = space.play(&job, running());
-    let answer = space.cluster.client.call("PATCH", &format!("{}/status?dryRun=All", space.path(&pod)), &json!({"status": rejected()})).unwrap();
+    let answer = space
+        .cluster
+        .client
+        .call("PATCH", &format!("{}/status?dryRun=All", space.path(&pod)), &json!({"status": rejected()}))
+        .unwrap();
     assert!(condition(&answer["status"], "jobwarden.dev/Retry").is_object());
     assert!(space.set_status(&pod, exited(0, &now()))["status"]["conditions"].is_null());
     let guard = space.await_verdict(&job, "Succeeded");
@@ -114,7 +143,10 @@ fn a_dry_run_and_a_healthy_pod_leave_no_trace() {
 fn an_evicted_pod_that_exits_0_is_failed_also_when_the_kubelet_repeats_its_write() {
     let space = enforced("drained", json!({}));
     space.node("True");
-    let job = space.create(job("train", merged(space.on_node(), json!({"template": {"spec": {"terminationGracePeriodSeconds": 300}}}))));
+    let job = space.create(job(
+        "train",
+        merged(space.on_node(), json!({"template": {"spec": {"terminationGracePeriodSeconds": 300}}})),
+    ));
     let pod = space.play(&job, running());
     space.evict(&pod);
     for _ in 0..2 {
@@ -165,10 +197,17 @@ fn the_job_set_examples_job_ends_with_the_message_that_its_rule_matches() {
     let rule = &job_set["spec"]["failurePolicy"]["rules"][0];
     let pattern = regex::Regex::new(text(&rule["onJobFailureMessagePatterns"][0])).unwrap();
     for (name, status, is_free) in [("rejected", rejected(), true), ("buggy", exited(1, &now()), false)] {
-        let job = space.create(owned_by(&job_set, object("batch/v1", "Job", name, job_set["spec"]["replicatedJobs"][0]["template"].clone())));
+        let job = space.create(owned_by(
+            &job_set,
+            object("batch/v1", "Job", name, job_set["spec"]["replicatedJobs"][0]["template"].clone()),
+        ));
         space.play(&job, status);
         let failed = space.await_condition(&job, "Failed");
-        assert_eq!([failed["reason"] == rule["onJobFailureReasons"][0], pattern.is_match(text(&failed["message"]))], [is_free; 2], "{failed}");
+        assert_eq!(
+            [failed["reason"] == rule["onJobFailureReasons"][0], pattern.is_match(text(&failed["message"]))],
+            [is_free; 2],
+            "{failed}"
+        );
         assert!(space.guard(&job).is_null(), "a JobSet's Jobs have no guard of their own");
     }
     until_eq(|| space.guard(&job_set)["freeRetries"].take(), 1);

@@ -5,7 +5,9 @@ use super::*;
 #[track_caller]
 fn await_both(space: &Space, job: &Value, wanted: &str) {
     space.await_verdict(job, wanted);
-    let why = || attempt(&mut space.cluster.jobwarden(&format!("why job/{} -n {} -o json", name(job), space.name)), "").unwrap();
+    let why = || {
+        attempt(&mut space.cluster.jobwarden(&format!("why job/{} -n {} -o json", name(job), space.name)), "").unwrap()
+    };
     until_eq(|| verdict(&serde_json::from_str::<Value>(&why()).unwrap()["status"]), wanted);
 }
 
@@ -23,17 +25,45 @@ fn what_blocks_a_pod_is_named_and_clears_when_it_is_mended() {
     let tag = |image: &'static str| move || ctr(&format!("images tag lab.local/busybox:1 {image}"));
     let label_node = || drop(space.kubectl("label node lab-node pool=rare", "").unwrap());
     let rows: [(&str, Value, &str, &dyn Fn()); 6] = [
-        ("secret", with(json!({"envFrom": [{"secretRef": {"name": "db"}}]}), json!({})), "Stuck/MissingReference", &make("Secret", "db")),
+        (
+            "secret",
+            with(json!({"envFrom": [{"secretRef": {"name": "db"}}]}), json!({})),
+            "Stuck/MissingReference",
+            &make("Secret", "db"),
+        ),
         (
             "volume",
-            with(json!({"volumeMounts": [{"name": "v", "mountPath": "/v"}]}), json!({"volumes": [{"name": "v", "configMap": {"name": "conf"}}]})),
+            with(
+                json!({"volumeMounts": [{"name": "v", "mountPath": "/v"}]}),
+                json!({"volumes": [{"name": "v", "configMap": {"name": "conf"}}]}),
+            ),
             "Stuck/MissingReference",
             &make("ConfigMap", "conf"),
         ),
-        ("account", with(json!({}), json!({"serviceAccountName": "robot"})), "Stuck/MissingReference", &make("ServiceAccount", "robot")),
-        ("image", with(json!({"image": "lab.local/late:1", "imagePullPolicy": "Never"}), json!({})), "Stuck/ImageUnavailable", &tag("lab.local/late:1")),
-        ("registry", with(json!({"image": "127.0.0.1:1/down:1"}), json!({})), "Stuck/RegistryUnavailable", &tag("127.0.0.1:1/down:1")),
-        ("capacity", with(json!({}), json!({"nodeSelector": {"pool": "rare"}})), "Waiting/WaitingForCapacity", &label_node),
+        (
+            "account",
+            with(json!({}), json!({"serviceAccountName": "robot"})),
+            "Stuck/MissingReference",
+            &make("ServiceAccount", "robot"),
+        ),
+        (
+            "image",
+            with(json!({"image": "lab.local/late:1", "imagePullPolicy": "Never"}), json!({})),
+            "Stuck/ImageUnavailable",
+            &tag("lab.local/late:1"),
+        ),
+        (
+            "registry",
+            with(json!({"image": "127.0.0.1:1/down:1"}), json!({})),
+            "Stuck/RegistryUnavailable",
+            &tag("127.0.0.1:1/down:1"),
+        ),
+        (
+            "capacity",
+            with(json!({}), json!({"nodeSelector": {"pool": "rare"}})),
+            "Waiting/WaitingForCapacity",
+            &label_node,
+        ),
     ];
     let jobs: Vec<_> = rows.iter().map(|(name, spec, ..)| space.create(job(name, spec.clone()))).collect();
     for (job, (_, _, expected, mend)) in jobs.iter().zip(&rows) {
@@ -53,16 +83,31 @@ fn what_refuses_a_pod_is_named_and_clears_when_it_is_removed() {
     });
     let rows = [
         (limit_range("tight", json!({"max": {"cpu": "10m"}})), "Stuck/LimitRangeViolated"),
-        (object("v1", "ResourceQuota", "small", json!({"spec": {"hard": {"limits.cpu": "10m"}}})), "Stuck/ExceedsQuota"),
-        (object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "down", json!({"webhooks": [webhook]})), "Stuck/WebhookUnavailable"),
-        (object("v1", "ResourceQuota", "strict", json!({"spec": {"hard": {"limits.memory": "1Gi"}}})), "Stuck/PodsRefused"),
+        (
+            object("v1", "ResourceQuota", "small", json!({"spec": {"hard": {"limits.cpu": "10m"}}})),
+            "Stuck/ExceedsQuota",
+        ),
+        (
+            object(
+                "admissionregistration.k8s.io/v1",
+                "MutatingWebhookConfiguration",
+                "down",
+                json!({"webhooks": [webhook]}),
+            ),
+            "Stuck/WebhookUnavailable",
+        ),
+        (
+            object("v1", "ResourceQuota", "strict", json!({"spec": {"hard": {"limits.memory": "1Gi"}}})),
+            "Stuck/PodsRefused",
+        ),
     ];
     for (at, (obstacle, expected)) in rows.into_iter().enumerate() {
         let space = enforced(&format!("refused-{at}"), json!({"rules": []}));
         let spec = with(json!({"resources": {"limits": {"cpu": "100m"}}}), json!({}));
         space.create(obstacle.clone());
         let is_refused = |answer: &Answer| answer.as_ref().is_err_and(|error| !error.contains("status unknown"));
-        until(|| space.try_create(&object("v1", "Pod", "probe", spec["template"].clone()), "?dryRun=All"), is_refused).unwrap_err();
+        until(|| space.try_create(&object("v1", "Pod", "probe", spec["template"].clone()), "?dryRun=All"), is_refused)
+            .unwrap_err();
         let job = space.create(job("train", spec));
         await_both(&space, &job, expected);
         space.delete(&obstacle);
@@ -80,16 +125,36 @@ fn what_cannot_be_mended_in_place_is_named() {
     let rows = [
         ("exit", with(run("exit 137"), json!({})), "Failed/ExitedNonZero"),
         ("memory", limited("sleep 2; exec tail /dev/zero", json!({"memory": "32Mi"})), "Failed/OutOfMemory"),
-        ("storage", limited("head -c 20000000 /dev/zero >/tmp/big; sleep 3600", json!({"ephemeral-storage": "1Mi"})), "Failed/StorageLimitExceeded"),
+        (
+            "storage",
+            limited("head -c 20000000 /dev/zero >/tmp/big; sleep 3600", json!({"ephemeral-storage": "1Mi"})),
+            "Failed/StorageLimitExceeded",
+        ),
         ("command", with(json!({"command": ["/absent"]}), json!({})), "Failed/CannotStart"),
         ("root", with(json!({"securityContext": {"runAsNonRoot": true}}), json!({})), "Stuck/CannotStart"),
-        ("too-big", with(json!({"resources": {"requests": {"cpu": 9999}}}), json!({"nodeName": "lab-node"})), "Failed/NodeRejectedPod"),
+        (
+            "too-big",
+            with(json!({"resources": {"requests": {"cpu": 9999}}}), json!({"nodeName": "lab-node"})),
+            "Failed/NodeRejectedPod",
+        ),
         ("sandbox", with(json!({}), json!({"runtimeClassName": "kata"})), "Stuck/NodeCannotStartPod"),
         ("sidecar", with(json!({}), proxied), "Stuck/SidecarOutlivesWork"),
-        ("crashing", merged(with(run("exit 1"), json!({"restartPolicy": "OnFailure"})), json!({"backoffLimit": 99})), "Stuck/CrashLooping"),
-        ("crashed", merged(with(run("exit 1"), json!({"restartPolicy": "OnFailure"})), json!({"backoffLimit": 2})), "Failed/CrashLooping"),
+        (
+            "crashing",
+            merged(with(run("exit 1"), json!({"restartPolicy": "OnFailure"})), json!({"backoffLimit": 99})),
+            "Stuck/CrashLooping",
+        ),
+        (
+            "crashed",
+            merged(with(run("exit 1"), json!({"restartPolicy": "OnFailure"})), json!({"backoffLimit": 2})),
+            "Failed/CrashLooping",
+        ),
         ("deadline", json!({"activeDeadlineSeconds": 15}), "Failed/DeadlineExceeded"),
-        ("blocked", merged(with(json!({"image": "Not::valid"}), json!({})), json!({"activeDeadlineSeconds": 30})), "Failed/ImageUnavailable"),
+        (
+            "blocked",
+            merged(with(json!({"image": "Not::valid"}), json!({})), json!({"activeDeadlineSeconds": 30})),
+            "Failed/ImageUnavailable",
+        ),
     ];
     let jobs: Vec<_> = rows.iter().map(|(name, spec, _)| space.create(job(name, spec.clone()))).collect();
     jobs.iter().zip(rows).for_each(|(job, (.., expected))| await_both(&space, job, expected));

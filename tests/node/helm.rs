@@ -2,19 +2,13 @@ use super::*;
 
 #[test]
 fn the_image_that_helm_installs_gives_a_free_retry_survives_an_upgrade_and_leaves_nothing_in_the_way() {
-    let cluster = Cluster::around_us();
-    ctr(&format!("images import {}", std::env::var("JOBWARDEN_IMAGE").unwrap()));
-    let helm = |verb: &str| {
-        let image = "--set image.repository=lab.local/jobwarden --set image.tag=1";
-        cluster.run(&format!("helm {verb} jobwarden deploy/chart -n jobwarden --wait --timeout 3m {image}"), "").unwrap();
-    };
+    let cluster = cluster();
     let space = cluster.space("work");
     let untouched = space.create(job("untouched", json!({})));
-    helm("install --create-namespace");
     assert_eq!(space.await_verdict(&untouched, "Running")["mode"], "Audit");
 
     space.policy(enforce(json!({})));
-    let gpu = FlakyGpu::start(&cluster);
+    let gpu = FlakyGpu::start(cluster);
     gpu.assert_free_retry(&space);
     let changed = space.create(job("changed", json!({})));
     space.await_verdict(&changed, "Running");
@@ -25,7 +19,7 @@ fn the_image_that_helm_installs_gives_a_free_retry_survives_an_upgrade_and_leave
     let before = running();
 
     drop(gpu);
-    helm("upgrade --set maxActionsPerMinute=30");
+    helm(cluster, "upgrade --set maxActionsPerMinute=30");
     let after_upgrade = cluster.space("after-upgrade");
     after_upgrade.policy(enforce(json!({})));
     assert_eq!(space.guard(&job("gpu", json!({})))["freeRetries"], 1);

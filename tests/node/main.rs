@@ -14,22 +14,20 @@ use std::{
 use serde_json::{Value, json};
 use support::*;
 
+fn helm(cluster: &Cluster, verb: &str) {
+    let image = "--set image.repository=lab.local/jobwarden --set image.tag=1";
+    cluster.run(&format!("helm {verb} jobwarden deploy/chart -n jobwarden --wait --timeout 3m {image}"), "").unwrap();
+}
+
+/// With jobwarden installed from its image.
 fn cluster() -> &'static Cluster {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     CLUSTER.get_or_init(|| {
-        let (send, receive) = std::sync::mpsc::channel();
-        // The operator lasts as long as the thread that starts it.
-        std::thread::spawn(move || {
-            let cluster = Cluster::around_us();
-            cluster.space("pool");
-            let _operator = cluster.install("--set runnerPools.namespaces={pool}").start("--lease-duration=60s");
-            send.send(()).unwrap();
-            loop {
-                std::thread::park();
-            }
-        });
-        receive.recv().unwrap();
-        Cluster::around_us()
+        let cluster = Cluster::around_us();
+        ctr(&format!("images import {}", std::env::var("JOBWARDEN_IMAGE").unwrap()));
+        cluster.space("pool");
+        helm(&cluster, "install --create-namespace --set runnerPools.namespaces={pool}");
+        cluster
     })
 }
 
@@ -66,7 +64,10 @@ impl FlakyGpu {
         let job = space.create(job("gpu", json!({"template": needs_gpu})));
         space.await_condition(&job, "Complete");
         let guard = space.await_verdict(&job, "Succeeded");
-        assert!(guard["freeRetries"] == 1 && guard["history"].to_string().contains("GPU has fallen off the bus"), "{guard}");
+        assert!(
+            guard["freeRetries"] == 1 && guard["history"].to_string().contains("GPU has fallen off the bus"),
+            "{guard}"
+        );
     }
 }
 

@@ -1,7 +1,8 @@
 use super::*;
 
 fn running_pods(space: &Space, selector: &str, count: usize) -> Vec<Value> {
-    let is_running = |pod: &Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
+    let is_running =
+        |pod: &Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
     until(|| space.pods(selector).into_iter().filter(is_running).collect::<Vec<_>>(), |pods| pods.len() == count)
 }
 
@@ -13,7 +14,8 @@ fn a_job_survives_a_device_plugin_that_rejects_its_pod() {
 #[test]
 fn an_evicted_pod_that_traps_sigterm_and_exits_0_is_replaced_as_in_an_untouched_job() {
     let space = enforced("evicted", json!({}));
-    let polite = merged(shell("trap 'exit 0' TERM; sleep 3600 & wait"), json!({"spec": {"terminationGracePeriodSeconds": 30}}));
+    let polite =
+        merged(shell("trap 'exit 0' TERM; sleep 3600 & wait"), json!({"spec": {"terminationGracePeriodSeconds": 30}}));
     for (name, ignored, backoff_limit) in [("changed", false, 0), ("untouched", true, 1)] {
         let metadata = json!({"metadata": {"annotations": {"jobwarden.dev/ignore": ignored.to_string()}}});
         let job = space.create(merged(job(name, json!({"backoffLimit": backoff_limit, "template": polite})), metadata));
@@ -32,7 +34,10 @@ fn a_pod_that_its_node_cannot_start_is_replaced_for_free() {
     let space = enforced("replaced", json!({"maxFreeRetries": 1, "rules": [on_cause("NodeCannotStartPod", "Retry")]}));
     let class = object("node.k8s.io/v1", "RuntimeClass", "broken", json!({"handler": "absent"}));
     space.create(class.clone());
-    let job = space.create(job("train", json!({"template": merged(shell("true"), json!({"spec": {"runtimeClassName": "broken"}}))})));
+    let job = space.create(job(
+        "train",
+        json!({"template": merged(shell("true"), json!({"spec": {"runtimeClassName": "broken"}}))}),
+    ));
     until_eq(|| space.guard(&job)["freeRetries"].take(), 1);
     space.delete(&class);
     space.create(merged(class, json!({"handler": "runc"})));
@@ -43,9 +48,15 @@ fn a_pod_that_its_node_cannot_start_is_replaced_for_free() {
 #[test]
 fn runners_that_exit_7_park_their_pool_and_a_busy_runner_finishes() {
     let space = Space { cluster: cluster(), name: "pool".into() };
-    let order = |pod: &Value, code: u8| space.kubectl(&format!("exec -i {} -- tee /tmp/order", name(pod)), &format!("exit {code}")).unwrap();
+    let order = |pod: &Value, code: u8| {
+        space.kubectl(&format!("exec -i {} -- tee /tmp/order", name(pod)), &format!("exit {code}")).unwrap()
+    };
     let obedient = shell("until [ -s /tmp/order ]; do sleep 0.2; done; . /tmp/order");
-    let pool = space.create(ours("RunnerPool", "ci", json!({"replicas": 2, "template": obedient, "listener": template(json!({}))})));
+    let pool = space.create(ours(
+        "RunnerPool",
+        "ci",
+        json!({"replicas": 2, "template": obedient, "listener": template(json!({}))}),
+    ));
     let (runners, listener) = ("jobwarden.dev/role=runner", "jobwarden.dev/role=listener");
     let state = || (space.status(&pool)["phase"].take(), space.status(&pool)["revision"].take());
     let [rejected, busy] = <[Value; 2]>::try_from(running_pods(&space, runners, 2)).unwrap();

@@ -14,21 +14,37 @@ pub type Answer = Result<Value, String>;
 #[derive(Clone)]
 pub struct Client(kube::Client);
 
-const CLUSTER_WIDE: &[&str] =
-    &["Namespace", "Node", "RuntimeClass", "ClusterJobPolicy", "OperatorProbe", "CustomResourceDefinition", "MutatingWebhookConfiguration", "ClusterRole"];
+const CLUSTER_WIDE: &[&str] = &[
+    "Namespace",
+    "Node",
+    "RuntimeClass",
+    "ClusterJobPolicy",
+    "OperatorProbe",
+    "CustomResourceDefinition",
+    "MutatingWebhookConfiguration",
+    "ClusterRole",
+];
 
 /// The collection that an object of this `apiVersion` and `kind` belongs to.
 pub fn collection(like: &Value, namespace: &str) -> String {
     let (version, kind) = (text(&like["apiVersion"]), text(&like["kind"]));
     let plural = kind.to_lowercase().replace("policy", "policie").replace("class", "classe") + "s";
-    let scope = if CLUSTER_WIDE.contains(&kind) || namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    let scope = if CLUSTER_WIDE.contains(&kind) || namespace.is_empty() {
+        String::new()
+    } else {
+        format!("/namespaces/{namespace}")
+    };
     format!("/{}/{version}{scope}/{plural}", if version == "v1" { "api" } else { "apis" })
 }
 
 impl Client {
     pub fn new(kubeconfig: &Path) -> Self {
         RUNTIME.block_on(async {
-            let config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig).unwrap(), &KubeConfigOptions::default()).await;
+            let config = Config::from_custom_kubeconfig(
+                Kubeconfig::read_from(kubeconfig).unwrap(),
+                &KubeConfigOptions::default(),
+            )
+            .await;
             Self(config.unwrap().try_into().unwrap())
         })
     }
@@ -37,7 +53,8 @@ impl Client {
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Answer {
         let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type).body(body).unwrap();
+        let request =
+            http::Request::builder().method(method).uri(path).header("content-type", content_type).body(body).unwrap();
         RUNTIME.block_on(self.0.request(request)).map_err(|error| error.to_string())
     }
 
@@ -50,6 +67,8 @@ impl Client {
 /// Calls `each` for every number below `count`, from several threads.
 pub fn in_parallel(count: usize, each: impl Fn(usize) + Sync) {
     let next = std::sync::atomic::AtomicUsize::new(0);
-    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).take_while(|at| *at < count);
+    let numbers = || {
+        std::iter::repeat_with(|| next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).take_while(|at| *at < count)
+    };
     std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| numbers().for_each(&each)))));
 }

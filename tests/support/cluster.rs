@@ -29,7 +29,8 @@ impl Cluster {
 
     pub fn with_controllers(controllers: &str) -> Self {
         *RUNNING.1.wait_while(RUNNING.0.lock().unwrap(), |running| *running >= MAX_CLUSTERS).unwrap() += 1;
-        let mut child = Command::new("lab/cluster").arg(controllers).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            Command::new("lab/cluster").arg(controllers).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut out, mut dir) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         assert!(out.read_line(&mut dir).unwrap() > 0, "the cluster did not boot");
         let dir = PathBuf::from(dir.trim());
@@ -79,7 +80,12 @@ impl Cluster {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let versions = json!([{"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}]);
         let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": like["kind"], "plural": plural}, "versions": versions});
-        let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("{plural}.{group}"), json!({"spec": spec}));
+        let crd = object(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            &format!("{plural}.{group}"),
+            json!({"spec": spec}),
+        );
         // Another test may have been first.
         let _ = self.client.call("POST", &super::collection(&crd, ""), &crd);
         until(|| self.client.get(&super::collection(like, "")), Value::is_object);
@@ -93,25 +99,43 @@ impl Cluster {
         let describe = |entry: Value| {
             let about = &entry["objectRef"];
             let resource = format!("{}/{}", text(&about["resource"]), text(&about["subresource"]));
-            format!("{} {} {} {}", text(&entry["verb"]), resource.trim_end_matches('/'), text(&about["name"]), entry["responseStatus"]["code"])
+            format!(
+                "{} {} {} {}",
+                text(&entry["verb"]),
+                resource.trim_end_matches('/'),
+                text(&about["name"]),
+                entry["responseStatus"]["code"]
+            )
         };
         let log: String = logs.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
-        log.lines().filter_map(|line| serde_json::from_str(line).ok()).map(describe).filter(|write| !write.contains(" leases ")).collect()
+        log.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .map(describe)
+            .filter(|write| !write.contains(" leases "))
+            .collect()
     }
 
     /// Applies the chart with these `--set` values, for an operator that runs beside the test as its ServiceAccount.
     pub fn install(&self, values: &str) -> super::Install<'_> {
-        let manifests = self.run(&format!("helm template jobwarden deploy/chart -n jobwarden --set replicas=0 {values}"), "").unwrap();
+        let manifests = self
+            .run(&format!("helm template jobwarden deploy/chart -n jobwarden --set replicas=0 {values}"), "")
+            .unwrap();
         let _ = self.run("kubectl create namespace jobwarden", "");
         let mut objects = documents(&manifests);
         // The API server refuses loopback endpoints, but follows a name.
         for service in objects.iter_mut().filter(|object| object["kind"] == "Service") {
             service["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
         }
-        self.run("kubectl apply --server-side -f -", &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+        self.run(
+            "kubectl apply --server-side -f -",
+            &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+        )
+        .unwrap();
         self.run("kubectl wait --for=condition=Established crd --all", "").unwrap();
         let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
-        let arguments = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(|word| text(word).to_owned());
+        let arguments = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"])
+            .iter()
+            .map(|word| text(word).to_owned());
         super::Install::new(self, arguments.collect())
     }
 }

@@ -31,7 +31,7 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bo
         if is_wanted(&seen) {
             return seen;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting. Last seen: {:.3000}", format!("{seen:?}"));
+        assert!(started.elapsed() < PATIENCE, "gave up waiting. Last seen: {:.2000}", format!("{seen:?}"));
         std::thread::sleep(Duration::from_millis(100) + started.elapsed() / 50);
     }
 }
@@ -63,7 +63,8 @@ pub fn attempt(command: &mut Command, input: &str) -> Result<String, String> {
 
 /// One of the lab's programs, with arguments that are split at spaces.
 pub fn tool(line: &str) -> Command {
-    static TOOLS: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| attempt(&mut Command::new("lab/tools"), "").unwrap());
+    static TOOLS: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| attempt(&mut Command::new("lab/tools"), "").unwrap());
     let mut words = line.split_whitespace();
     let mut command = Command::new(format!("{}/bin/{}", TOOLS.trim(), words.next().unwrap()));
     command.args(words);

@@ -74,7 +74,8 @@ pub fn rejected() -> Value {
 }
 
 pub fn in_state(phase: &str, state: Value) -> Value {
-    let container = json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let container =
+        json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     json!({"phase": phase, "containerStatuses": [container]})
 }
 
@@ -101,7 +102,12 @@ pub fn verdict(status: &Value) -> String {
 }
 
 pub fn condition<'a>(status: &'a Value, r#type: &str) -> &'a Value {
-    status["conditions"].as_array().into_iter().flatten().find(|condition| condition["type"] == r#type).unwrap_or(&Value::Null)
+    status["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|condition| condition["type"] == r#type)
+        .unwrap_or(&Value::Null)
 }
 
 pub fn text(value: &Value) -> &str {

@@ -15,7 +15,9 @@ pub const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhoo
 
 /// Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
 pub fn free_port() -> u16 {
-    std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 pub struct Install<'a> {
@@ -41,7 +43,11 @@ impl<'a> Install<'a> {
     pub fn spawn(&self, flags: &str) -> Operator {
         let port = free_port();
         let own = format!("--webhook-addr=127.0.0.1:{port} --kubeconfig={} {flags}", self.kubeconfig.display());
-        Operator::spawn(self.cluster, self.arguments.iter().cloned().chain(own.split_whitespace().map(String::from)).collect(), port)
+        Operator::spawn(
+            self.cluster,
+            self.arguments.iter().cloned().chain(own.split_whitespace().map(String::from)).collect(),
+            port,
+        )
     }
 
     /// Starts a replica, and sends the webhooks' calls to it.
@@ -56,7 +62,12 @@ impl<'a> Install<'a> {
     pub fn route_to(&self, operator: &Operator) {
         if self.cluster.client.get(WEBHOOKS).is_object() {
             let ports = ["jobs", "pods"].map(|name| json!({"name": format!("{name}.jobwarden.dev"), "clientConfig": {"service": {"port": operator.webhook_port}}}));
-            self.cluster.run(&format!("kubectl patch mutatingwebhookconfiguration jobwarden -p {}", json!({"webhooks": ports})), "").unwrap();
+            self.cluster
+                .run(
+                    &format!("kubectl patch mutatingwebhookconfiguration jobwarden -p {}", json!({"webhooks": ports})),
+                    "",
+                )
+                .unwrap();
         }
     }
 }
@@ -70,7 +81,8 @@ pub struct Operator {
 }
 
 fn launch(command: &[String], dir: &std::path::Path, port: u16) -> Child {
-    let log = std::fs::File::options().create(true).append(true).open(dir.join(format!("jobwarden-{port}.log"))).unwrap();
+    let log =
+        std::fs::File::options().create(true).append(true).open(dir.join(format!("jobwarden-{port}.log"))).unwrap();
     // The kernel kills it when the thread that started it ends.
     let mut process = Command::new("setpriv");
     process.args(["--pdeathsig", "KILL", JOBWARDEN]).args(command).env("KUBECONFIG", dir.join("kubeconfig"));
@@ -81,7 +93,13 @@ impl Operator {
     pub fn spawn(cluster: &Cluster, mut command: Vec<String>, webhook_port: u16) -> Self {
         let metrics_port = free_port();
         command.push(format!("--metrics-addr=127.0.0.1:{metrics_port}"));
-        Self { child: launch(&command, &cluster.dir, metrics_port), command, dir: cluster.dir.clone(), metrics_port, webhook_port }
+        Self {
+            child: launch(&command, &cluster.dir, metrics_port),
+            command,
+            dir: cluster.dir.clone(),
+            metrics_port,
+            webhook_port,
+        }
     }
 
     /// The whole response, or nothing if it does not answer.
@@ -99,8 +117,15 @@ impl Operator {
 
     /// The sum of the series of this name whose labels hold all of these texts.
     pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        let is_wanted = |line: &&str| line.split(['{', ' ']).next() == Some(&format!("jobwarden_{name}")) && labels.iter().all(|label| line.contains(label));
-        self.http("/metrics").lines().filter(is_wanted).filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+        let is_wanted = |line: &&str| {
+            line.split(['{', ' ']).next() == Some(&format!("jobwarden_{name}"))
+                && labels.iter().all(|label| line.contains(label))
+        };
+        self.http("/metrics")
+            .lines()
+            .filter(is_wanted)
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
     }
 
     pub fn await_leading(&self) {
@@ -112,7 +137,9 @@ impl Operator {
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(Command::new("bash").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success());
+        assert!(
+            Command::new("bash").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success()
+        );
     }
 
     pub fn kill(&mut self) {
@@ -131,7 +158,12 @@ impl Drop for Operator {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            self.log().lines().filter(|line| !line.contains("\"watching\"")).rev().take(20).for_each(|line| eprintln!("{line}"));
+            self.log()
+                .lines()
+                .filter(|line| !line.contains("\"watching\""))
+                .rev()
+                .take(20)
+                .for_each(|line| eprintln!("{line}"));
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, Cluster, collection, condition, items, job, merged, now, object, ours, text, until, until_eq, verdict};
+use super::{
+    Answer, Cluster, collection, condition, items, job, merged, now, object, ours, text, until, until_eq, verdict,
+};
 
 pub struct Space<'a> {
     pub cluster: &'a Cluster,
@@ -71,14 +73,22 @@ impl Space<'_> {
         let policy = self.create(policy);
         until(|| self.status(&policy), |status| condition(status, "Ready").is_object());
         let spec = &policy["spec"];
-        if spec["mode"] == "Enforce" && spec["kinds"].is_null() && (spec["rules"].is_null() || spec["rules"].to_string().contains("Retry")) {
+        if spec["mode"] == "Enforce"
+            && spec["kinds"].is_null()
+            && (spec["rules"].is_null() || spec["rules"].to_string().contains("Retry"))
+        {
             self.await_protection();
         }
         policy
     }
 
     pub fn await_protection(&self) {
-        until(|| self.try_create(&job("probe", json!({})), "?dryRun=All"), |job| job.as_ref().is_ok_and(|job| job["spec"]["podFailurePolicy"].is_object())).unwrap();
+        until_eq(|| self.protects(), Ok(true));
+    }
+
+    /// Whether a new Job would be given our rule.
+    pub fn protects(&self) -> Result<bool, String> {
+        self.try_create(&job("probe", json!({})), "?dryRun=All").map(|job| job["spec"]["podFailurePolicy"].is_object())
     }
 
     pub fn guard(&self, workload: &Value) -> Value {
@@ -94,7 +104,8 @@ impl Space<'_> {
     /// Waits for a condition in the workload's own status, and returns it.
     #[track_caller]
     pub fn await_condition(&self, workload: &Value, r#type: &str) -> Value {
-        condition(&until(|| self.status(workload), |status| condition(status, r#type)["status"] == "True"), r#type).clone()
+        condition(&until(|| self.status(workload), |status| condition(status, r#type)["status"] == "True"), r#type)
+            .clone()
     }
 
     /// Returns once the operator has dealt with all that came before, by waiting for its verdict on a new Job.
@@ -112,7 +123,11 @@ impl Space<'_> {
     /// Waits for a Job's pod that no kubelet has touched.
     #[track_caller]
     pub fn fresh_pod(&self, job: &Value) -> Value {
-        let is_fresh = |pod: &Value| pod["status"]["phase"] == "Pending" && pod["status"]["containerStatuses"].is_null() && pod["metadata"]["deletionTimestamp"].is_null();
+        let is_fresh = |pod: &Value| {
+            pod["status"]["phase"] == "Pending"
+                && pod["status"]["containerStatuses"].is_null()
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        };
         until(|| self.pods(&format!("job-name={}", name(job))).into_iter().find(is_fresh), Option::is_some).unwrap()
     }
 
@@ -123,7 +138,8 @@ impl Space<'_> {
 
     /// The reasons of jobwarden's Events about an object, sorted.
     pub fn events(&self, about: &Value) -> Vec<String> {
-        let events = self.list("v1", "Event", &format!("fieldSelector=source=jobwarden,involvedObject.name={}", name(about)));
+        let events =
+            self.list("v1", "Event", &format!("fieldSelector=source=jobwarden,involvedObject.name={}", name(about)));
         let mut reasons: Vec<_> = events.iter().map(|event| text(&event["reason"]).to_owned()).collect();
         reasons.sort();
         reasons

@@ -6,18 +6,22 @@ fn audit() -> Value {
 
 #[test]
 fn a_blocked_pod_shows_its_cause_at_once_and_is_stuck_only_after_the_grace_period() {
-    let unscheduled = |message: &str| {
-        json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]})
-    };
+    let unscheduled = |message: &str| json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]});
     let rows = [
         (bad_image(), "Stuck/ImageUnavailable"),
         (waiting("ImagePullBackOff", "Back-off pulling image \"a\""), "Stuck/Unknown"),
-        (waiting("ErrImagePull", "received unexpected HTTP status: 503 Service Unavailable"), "Stuck/RegistryUnavailable"),
+        (
+            waiting("ErrImagePull", "received unexpected HTTP status: 503 Service Unavailable"),
+            "Stuck/RegistryUnavailable",
+        ),
         (waiting("ErrImageNeverPull", ""), "Stuck/ImageUnavailable"),
         (waiting("CreateContainerConfigError", "couldn't find key url in ConfigMap ns/conf"), "Stuck/MissingReference"),
         (waiting("CreateContainerConfigError", "something new"), "Stuck/Unknown"),
         (waiting("CreateContainerError", "context deadline exceeded"), "Stuck/NodeCannotStartPod"),
-        (waiting("CreateContainerError", "container create failed: executable file `x` not found in $PATH"), "Stuck/CannotStart"),
+        (
+            waiting("CreateContainerError", "container create failed: executable file `x` not found in $PATH"),
+            "Stuck/CannotStart",
+        ),
         (waiting("SomethingNew", "no"), "Stuck/Unknown"),
         (waiting("ContainerCreating", ""), "Waiting/Starting"),
         (unscheduled("0/3 nodes are available: persistentvolumeclaim \"data\" not found."), "Stuck/MissingReference"),
@@ -28,7 +32,11 @@ fn a_blocked_pod_shows_its_cause_at_once_and_is_stuck_only_after_the_grace_perio
         let node = status["conditions"].is_null().then_some("node");
         world.wait(3600).add(pod_of(&job, "p", json!({"spec": {"nodeName": node}, "status": status})));
         let early = expected.replace("Stuck", "Waiting");
-        assert_eq!([world.verdict(&job), world.wait(60).verdict(&job), world.wait(1).verdict(&job)], [&early, &early, expected], "{status}");
+        assert_eq!(
+            [world.verdict(&job), world.wait(60).verdict(&job), world.wait(1).verdict(&job)],
+            [&early, &early, expected],
+            "{status}"
+        );
     }
 }
 
@@ -58,7 +66,11 @@ fn a_later_step_of_start_up_outdates_an_event_and_an_earlier_one_does_not() {
 #[test]
 fn a_refusal_ends_with_the_next_pod_even_when_that_pod_is_gone() {
     let (mut world, job) = started_job(audit(), json!({"backoffLimit": 3}));
-    world.add_event(&job, "FailedCreate", "pods \"t-\" is forbidden: error looking up service account ns/a: serviceaccount \"a\" not found");
+    world.add_event(
+        &job,
+        "FailedCreate",
+        "pods \"t-\" is forbidden: error looking up service account ns/a: serviceaccount \"a\" not found",
+    );
     assert_eq!(world.wait(61).verdict(&job), "Stuck/MissingReference");
     world.add_event(&job, "SuccessfulCreate", "");
     world.edit(&key_of(&job), json!({"status": {"failed": 1}}));
@@ -69,8 +81,10 @@ fn a_refusal_ends_with_the_next_pod_even_when_that_pod_is_gone() {
 fn the_cause_of_a_failure_is_the_first_failure_of_the_last_attempt_and_outlives_the_pods() {
     let (mut world, job) = started_job(audit(), json!({"parallelism": 2}));
     world.add_pod(&job, "earlier-attempt", rejected());
-    let (peer, culprit) = (world.wait(30).add_pod(&job, "a-peer", running()), world.add_pod(&job, "culprit", running()));
-    let out_of_memory = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": world.wait(100).now}});
+    let (peer, culprit) =
+        (world.wait(30).add_pod(&job, "a-peer", running()), world.add_pod(&job, "culprit", running()));
+    let out_of_memory =
+        json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": world.wait(100).now}});
     world.edit(&key_of(&culprit), json!({"status": in_state("Failed", out_of_memory)}));
     let later = exited(1, &world.wait(3).stamp());
     world.edit(&key_of(&peer), json!({"status": later}));
@@ -113,11 +127,17 @@ fn only_a_named_container_is_a_sidecar() {
         ("uploader", json!({}), json!({}), "Running"),
         ("uploader", json!({"sidecars": ["up*"]}), json!({}), "Stuck/SidecarOutlivesWork"),
         ("istio-proxy", json!({"sidecars": []}), json!({}), "Running"),
-        ("uploader", json!({}), json!({"kubectl.kubernetes.io/default-container": "main"}), "Stuck/SidecarOutlivesWork"),
+        (
+            "uploader",
+            json!({}),
+            json!({"kubectl.kubernetes.io/default-container": "main"}),
+            "Stuck/SidecarOutlivesWork",
+        ),
     ];
     for (other, policy, annotations, expected) in rows {
         let (mut world, job) = started_job(ours("JobPolicy", "policy", policy), json!({}));
-        let statuses = json!([exited(0, &world.stamp())["containerStatuses"][0], {"name": other, "state": {"running": {}}}]);
+        let statuses =
+            json!([exited(0, &world.stamp())["containerStatuses"][0], {"name": other, "state": {"running": {}}}]);
         let spec = json!({"containers": [{"name": "main"}, {"name": other}]});
         let status = json!({"phase": "Running", "containerStatuses": statuses});
         world.add(pod_of(&job, "p", json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status})));
@@ -128,7 +148,8 @@ fn only_a_named_container_is_a_sidecar() {
 #[test]
 fn entering_and_leaving_stuck_are_announced_and_the_history_stays_bounded() {
     let (mut world, job) = started_job(audit(), json!({}));
-    let reasons = |world: &mut World| world.decide(&job).announcements.iter().map(|each| each.reason).collect::<Vec<_>>();
+    let reasons =
+        |world: &mut World| world.decide(&job).announcements.iter().map(|each| each.reason).collect::<Vec<_>>();
     for round in 0..30 {
         let pod = world.add_pod(&job, &format!("p{round}"), bad_image());
         assert_eq!(reasons(&mut world), [""; 0]);
@@ -144,6 +165,9 @@ fn every_cause_has_an_entry_in_the_docs() {
     let page = include_str!("../../../docs/causes.md");
     for cause in crate::policy::Cause::ALL {
         let section = page.split("\n## ").find(|section| section.contains(&format!("\n| `{cause}` |")));
-        assert!(section.is_some_and(|section| section.starts_with(&format!("{:?}", cause.class()))), "{cause} is not under its class");
+        assert!(
+            section.is_some_and(|section| section.starts_with(&format!("{:?}", cause.class()))),
+            "{cause} is not under its class"
+        );
     }
 }

@@ -5,9 +5,15 @@ fn each_kind() -> Vec<Vec<Value>> {
     let pods = template(json!({"resources": {"limits": {"cpu": 1}}}));
     let role = json!({"replicas": 1, "template": pods});
     let kubeflow = |version: &str, kind, field: &str| {
-        vec![object(&format!("kubeflow.org/{version}"), kind, "w", json!({"spec": {field: {"Launcher": role, "Worker": role}}}))]
+        vec![object(
+            &format!("kubeflow.org/{version}"),
+            kind,
+            "w",
+            json!({"spec": {field: {"Launcher": role, "Worker": role}}}),
+        )]
     };
-    let replicated = json!([{"name": "workers", "replicas": 2, "template": {"spec": job_spec(json!({"template": pods}))}}]);
+    let replicated =
+        json!([{"name": "workers", "replicas": 2, "template": {"spec": job_spec(json!({"template": pods}))}}]);
     let job_set = object("jobset.x-k8s.io/v1alpha2", "JobSet", "w", json!({"spec": {"replicatedJobs": replicated}}));
     let cluster = json!({"headGroupSpec": {"template": pods}, "workerGroupSpecs": [{"groupName": "g", "replicas": 1, "template": pods}]});
     vec![
@@ -20,7 +26,12 @@ fn each_kind() -> Vec<Vec<Value>> {
         kubeflow("v1", "MPIJob", "mpiReplicaSpecs"),
         kubeflow("v2beta1", "MPIJob", "mpiReplicaSpecs"),
         vec![
-            object("ray.io/v1", "RayJob", "w", json!({"spec": {"shutdownAfterJobFinishes": true, "rayClusterSpec": cluster}})),
+            object(
+                "ray.io/v1",
+                "RayJob",
+                "w",
+                json!({"spec": {"shutdownAfterJobFinishes": true, "rayClusterSpec": cluster}}),
+            ),
             object("ray.io/v1", "RayCluster", "w-c", json!({"spec": cluster})),
         ],
     ]
@@ -43,9 +54,17 @@ fn every_kind_has_resources_and_pod_findings_and_is_failed_with_its_work_stopped
         let (mut world, top) = with_pod(chain, on_cause("ImageUnavailable", "Fail"), bad_image());
         let decision = world.decide(&top);
         let status = json!(decision.status);
-        assert_eq!((verdict(&status), &status["resources"]["total"]), ("Stuck/ImageUnavailable".into(), &json!({"cpu": "2"})), "{top}");
+        assert_eq!(
+            (verdict(&status), &status["resources"]["total"]),
+            ("Stuck/ImageUnavailable".into(), &json!({"cpu": "2"})),
+            "{top}"
+        );
         world.take(&top, &decision.acts[0]);
-        assert_eq!([world.verdict(&top), outcome(&world.decide(&top))], ["Failed/ImageUnavailable".into(), format!("{stops}Taken")], "{top}");
+        assert_eq!(
+            [world.verdict(&top), outcome(&world.decide(&top))],
+            ["Failed/ImageUnavailable".into(), format!("{stops}Taken")],
+            "{top}"
+        );
     }
 }
 
@@ -65,7 +84,12 @@ fn every_kind_is_parked_by_its_own_suspend_field() {
 #[test]
 fn a_pod_is_deleted_for_a_retry_only_if_its_operator_makes_it_again_at_no_charge() {
     let blocked = waiting("CreateContainerError", "no space left on device");
-    let rows = [(3, blocked.clone(), "DeletePod Delayed"), (3, rejected(), ""), (7, rejected(), "DeletePod Delayed"), (8, blocked, "DeletePod Delayed")];
+    let rows = [
+        (3, blocked.clone(), "DeletePod Delayed"),
+        (3, rejected(), ""),
+        (7, rejected(), "DeletePod Delayed"),
+        (8, blocked, "DeletePod Delayed"),
+    ];
     for (kind, status, expected) in rows {
         let rule = json!({"match": {"classes": ["Infrastructure"]}, "action": "Retry"});
         let (mut world, top) = with_pod(each_kind().swap_remove(kind), rule, status);
@@ -75,7 +99,10 @@ fn a_pod_is_deleted_for_a_retry_only_if_its_operator_makes_it_again_at_no_charge
 
 #[test]
 fn a_ray_job_that_cannot_be_stopped_safely_is_left_alone() {
-    let rows = [(json!({"shutdownAfterJobFinishes": false}), "Park"), (json!({"clusterSelector": {"ray.io/cluster": "shared"}}), "Fail")];
+    let rows = [
+        (json!({"shutdownAfterJobFinishes": false}), "Park"),
+        (json!({"clusterSelector": {"ray.io/cluster": "shared"}}), "Fail"),
+    ];
     for (spec, action) in rows {
         let mut chain = each_kind().swap_remove(8);
         chain[0] = merged(chain[0].clone(), json!({"spec": spec}));

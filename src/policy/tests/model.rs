@@ -98,7 +98,11 @@ impl Subject for Runners {
             tag(&world.add(merged(workloads::pool::pod(pool, "runner", &pool::origin(&decision.status)), name))["spec"])
         };
         let started: Vec<_> = (0..decision.create_runners).filter(|_| may_write()).map(create).collect();
-        let live = world.objects.values().filter(|object| object["kind"] == "Pod" && object["status"]["phase"] == "Running").count();
+        let live = world
+            .objects
+            .values()
+            .filter(|object| object["kind"] == "Pod" && object["status"]["phase"] == "Running")
+            .count();
         assert!(started.is_empty() || live <= pool.spec.replicas as usize, "too many runners");
         started
     }
@@ -130,7 +134,11 @@ impl Subject for Runs {
 
     fn pass(world: &mut World, key: &Key, writes: usize) -> Vec<u32> {
         let cron_job = world.objects[key].clone();
-        let acts = if writes > 0 { world.decide(&cron_job).acts } else { policy::decide(&world.facts(&cron_job), world.now).acts };
+        let acts = if writes > 0 {
+            world.decide(&cron_job).acts
+        } else {
+            policy::decide(&world.facts(&cron_job), world.now).acts
+        };
         acts.iter().take(writes.saturating_sub(1)).for_each(|act| world.take(&cron_job, act));
         // The CronJob controller's part.
         let cron_job = world.objects[key].clone();
@@ -159,19 +167,31 @@ fn check<S: Subject>(steps: Vec<Step>) {
         match step {
             Step::Edit(tag) => drop(world.edit(&key, S::edit(tag))),
             Step::Scale(count) => drop(world.edit(&key, S::scale(count))),
-            Step::Release => drop(world.edit(&key, json!({"metadata": {"annotations": {"jobwarden.dev/release": "yes"}}}))),
+            Step::Release => {
+                drop(world.edit(&key, json!({"metadata": {"annotations": {"jobwarden.dev/release": "yes"}}})))
+            }
             Step::EndOne(at) => {
-                if let Some(pod) = world.objects.values().filter(|object| object["kind"] == "Pod" && object["status"]["phase"] == "Running").nth(at).cloned() {
-                    let pod = world.edit(&key_of(&pod), json!({"status": exited(exit_code(tag(&pod["spec"])), &world.stamp())}));
+                if let Some(pod) = world
+                    .objects
+                    .values()
+                    .filter(|object| object["kind"] == "Pod" && object["status"]["phase"] == "Running")
+                    .nth(at)
+                    .cloned()
+                {
+                    let pod = world
+                        .edit(&key_of(&pod), json!({"status": exited(exit_code(tag(&pod["spec"])), &world.stamp())}));
                     S::after_pod_ended(world, &pod);
                 }
             }
-            Step::DeleteEnded => world.objects.retain(|_, object| object["kind"] != "Pod" || object["status"]["phase"] == "Running"),
+            Step::DeleteEnded => {
+                world.objects.retain(|_, object| object["kind"] != "Pod" || object["status"]["phase"] == "Running")
+            }
             Step::Pass(writes) => {
                 let before = world.objects[&key].clone();
                 let started = S::pass(world, &key, writes);
                 let (after, template) = (&world.objects[&key], S::template(&before));
-                let may_release = parked_template != Some(template) || before["metadata"]["annotations"]["jobwarden.dev/release"].is_string();
+                let may_release = parked_template != Some(template)
+                    || before["metadata"]["annotations"]["jobwarden.dev/release"].is_string();
                 assert!(!S::is_parked(after) || started.is_empty(), "a pod started while it was parked");
                 assert!(!S::is_parked(&before) || S::is_parked(after) || may_release, "it was released for no reason");
                 if !S::is_parked(&before) && S::is_parked(after) {

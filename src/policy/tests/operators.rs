@@ -13,7 +13,11 @@ use crate::{
 const HOURS: i64 = 6 * 3600;
 
 fn probe_object() -> Value {
-    ours("OperatorProbe", "training", json!({"kinds": ["PyTorchJob"], "lease": {"name": "lock"}, "deployment": {"name": "operator"}}))
+    ours(
+        "OperatorProbe",
+        "training",
+        json!({"kinds": ["PyTorchJob"], "lease": {"name": "lock"}, "deployment": {"name": "operator"}}),
+    )
 }
 
 /// A lease's version, whether we saw it change and for how long it has been quiet; and the available replicas.
@@ -24,10 +28,24 @@ fn alive_after(looks: &[Look]) -> Truth {
     for (at, (lease, replicas)) in looks.iter().enumerate() {
         let deployment = |replicas| -> Arc<Deployment> {
             let status = json!({"availableReplicas": replicas, "conditions": [{"type": "Available", "status": "True", "lastTransitionTime": Time(1)}]});
-            Record::read(Kind::Deployment, &object("apps/v1", "Deployment", "operator", json!({"status": status}))).unwrap().as_().cloned().unwrap()
+            Record::read(Kind::Deployment, &object("apps/v1", "Deployment", "operator", json!({"status": status})))
+                .unwrap()
+                .as_()
+                .cloned()
+                .unwrap()
         };
-        let leases = lease.iter().map(|(version, changed, quiet)| LeaseSighting { name: "ns/lock".into(), version: *version, changed: *changed, quiet: *quiet });
-        let seen = Sighting { leases: leases.collect(), deployments: replicas.iter().map(deployment).collect(), watched: true, forbidden: None };
+        let leases = lease.iter().map(|(version, changed, quiet)| LeaseSighting {
+            name: "ns/lock".into(),
+            version: *version,
+            changed: *changed,
+            quiet: *quiet,
+        });
+        let seen = Sighting {
+            leases: leases.collect(),
+            deployments: replicas.iter().map(deployment).collect(),
+            watched: true,
+            forbidden: None,
+        };
         probe.status = probe.judge(&seen, START + 60 * at as i64);
     }
     probe.alive()
@@ -35,7 +53,8 @@ fn alive_after(looks: &[Look]) -> Truth {
 
 #[test]
 fn an_operator_is_dead_only_on_evidence_that_we_saw_ourselves() {
-    let (renewed, stopped, restarted) = ((Some((2, true, 0)), Some(1)), (Some((2, true, 60)), Some(1)), (Some((2, false, 0)), Some(1)));
+    let (renewed, stopped, restarted) =
+        ((Some((2, true, 0)), Some(1)), (Some((2, true, 60)), Some(1)), (Some((2, false, 0)), Some(1)));
     let rows: [(&str, &[Look], Truth); 12] = [
         ("a Lease that changes", &[renewed], Truth::True),
         ("a leader handover", &[renewed, (Some((2, true, 59)), Some(0))], Truth::True),
@@ -62,7 +81,8 @@ fn set_operator(world: &mut World, kind: &str, alive: &str) {
 }
 
 fn world_with(alive: &str, rest: Value) -> (World, Value) {
-    let mut world = World::new([enforce(json!({"rules": [merged(on_cause("OperatorDown", "Fail"), json!({"for": "10m"}))]}))]);
+    let mut world =
+        World::new([enforce(json!({"rules": [merged(on_cause("OperatorDown", "Fail"), json!({"for": "10m"}))]}))]);
     set_operator(&mut world, "PyTorchJob", alive);
     let job = world.add(pytorch_job("train", rest));
     world.decide(&job);
@@ -71,7 +91,10 @@ fn world_with(alive: &str, rest: Value) -> (World, Value) {
 
 fn gang(alive: &str, phase: &str) -> (World, Value) {
     let (mut world, job) = world_with(alive, json!({"status": {"lastReconcileTime": START}}));
-    world.add(owned_by(&job, object("scheduling.volcano.sh/v1beta1", "PodGroup", "train", json!({"status": {"phase": phase}}))));
+    world.add(owned_by(
+        &job,
+        object("scheduling.volcano.sh/v1beta1", "PodGroup", "train", json!({"status": {"phase": phase}})),
+    ));
     world.decide(&job);
     (world, job)
 }
@@ -85,7 +108,10 @@ fn a_gang_waiting_for_hours_is_queued_until_its_operator_dies_and_recovers_with_
     let (mut world, job) = gang("True", "Pending");
     assert_eq!(world.wait(HOURS).verdict(&job), "Waiting/Queued");
     set_operator(&mut world, "PyTorchJob", "False");
-    assert_eq!([0, 61].map(|seconds| world.wait(seconds).verdict(&job)), ["Waiting/OperatorDown", "Stuck/OperatorDown"]);
+    assert_eq!(
+        [0, 61].map(|seconds| world.wait(seconds).verdict(&job)),
+        ["Waiting/OperatorDown", "Stuck/OperatorDown"]
+    );
     set_operator(&mut world, "PyTorchJob", "True");
     assert_eq!(world.verdict(&job), "Waiting/Queued");
 }
@@ -109,7 +135,8 @@ fn a_resumed_job_with_a_start_time_and_no_pods_is_not_exempt() {
 #[test]
 fn a_suspended_job_is_never_stale_and_gets_a_full_grace_period_on_resume() {
     for (alive, grace, stuck) in [("False", 60, "Stuck/OperatorDown"), ("True", 120, "Stuck/OperatorUnresponsive")] {
-        let (mut world, job) = world_with(alive, merged(suspension("True"), json!({"spec": {"runPolicy": {"suspend": true}}})));
+        let (mut world, job) =
+            world_with(alive, merged(suspension("True"), json!({"spec": {"runPolicy": {"suspend": true}}})));
         assert_eq!(world.wait(HOURS).verdict(&job), "Waiting/Suspended");
         world.edit(&key_of(&job), json!({"spec": {"runPolicy": {"suspend": false}}}));
         assert!([0, grace].iter().all(|seconds| world.wait(*seconds).verdict(&job).starts_with("Waiting")));
@@ -119,7 +146,9 @@ fn a_suspended_job_is_never_stale_and_gets_a_full_grace_period_on_resume() {
 
 #[test]
 fn an_untouched_job_is_reported_only_with_evidence_about_its_operator() {
-    for (alive, expected) in [("True", "Stuck/OperatorUnresponsive"), ("False", "Stuck/OperatorDown"), ("Unknown", "Waiting/Starting")] {
+    for (alive, expected) in
+        [("True", "Stuck/OperatorUnresponsive"), ("False", "Stuck/OperatorDown"), ("Unknown", "Waiting/Starting")]
+    {
         let (mut world, job) = world_with(alive, json!({}));
         assert_eq!(world.wait(HOURS).verdict(&job), expected);
     }
@@ -128,18 +157,49 @@ fn an_untouched_job_is_reported_only_with_evidence_about_its_operator() {
 #[test]
 fn a_gang_that_was_let_in_and_gets_no_pods_is_unresponsive() {
     let (mut world, job) = gang("True", "Inqueue");
-    assert_eq!([59, 62].map(|seconds| world.wait(seconds).verdict(&job)), ["Waiting/Starting", "Stuck/OperatorUnresponsive"]);
+    assert_eq!(
+        [59, 62].map(|seconds| world.wait(seconds).verdict(&job)),
+        ["Waiting/Starting", "Stuck/OperatorUnresponsive"]
+    );
 }
 
 #[test]
 fn whatever_else_explains_the_wait_is_not_the_operators_fault() {
     type Explain = fn(&mut World, &Value);
     let rows: [(Explain, &str); 5] = [
-        (|world, job| world.add_event(job, "FailedCreatePod", "pods \"m\" is forbidden: exceeded quota: q, requested: pods=1, used: pods=1, limited: pods=1"), "Waiting/QuotaFull"),
-        (|world, job| drop(world.edit(&key_of(job), json!({"spec": {"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}}}))), "Waiting/ManagedElsewhere"),
+        (
+            |world, job| {
+                world.add_event(
+                    job,
+                    "FailedCreatePod",
+                    "pods \"m\" is forbidden: exceeded quota: q, requested: pods=1, used: pods=1, limited: pods=1",
+                )
+            },
+            "Waiting/QuotaFull",
+        ),
+        (
+            |world, job| {
+                drop(
+                    world
+                        .edit(&key_of(job), json!({"spec": {"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}}})),
+                )
+            },
+            "Waiting/ManagedElsewhere",
+        ),
         (|world, _| world.sight.hidden = world.sight.hidden.with(Kind::Event), "Waiting/Starting"),
-        (|world, _| drop(world.add(pytorch_job("older", json!({"metadata": {"creationTimestamp": START - 1}, "status": {"startTime": world.now - 5}})))), "Waiting/Starting"),
-        (|world, _| drop(world.add(pytorch_job("younger", json!({"status": {"startTime": world.now}})))), "Stuck/OperatorUnresponsive"),
+        (
+            |world, _| {
+                drop(world.add(pytorch_job(
+                    "older",
+                    json!({"metadata": {"creationTimestamp": START - 1}, "status": {"startTime": world.now - 5}}),
+                )))
+            },
+            "Waiting/Starting",
+        ),
+        (
+            |world, _| drop(world.add(pytorch_job("younger", json!({"status": {"startTime": world.now}})))),
+            "Stuck/OperatorUnresponsive",
+        ),
     ];
     for (explain, expected) in rows {
         let (mut world, job) = world_with("True", json!({}));
@@ -160,11 +220,16 @@ fn a_job_whose_pods_run_or_have_succeeded_is_not_failed_for_its_operators_death(
 
 #[test]
 fn kueue_is_an_operator_too() {
-    let rows = [("True", "False", "Waiting/Queued"), ("True", "True", "Stuck/OperatorUnresponsive"), ("False", "False", "Stuck/OperatorDown")];
+    let rows = [
+        ("True", "False", "Waiting/Queued"),
+        ("True", "True", "Stuck/OperatorUnresponsive"),
+        ("False", "False", "Stuck/OperatorDown"),
+    ];
     for (alive, admitted, expected) in rows {
         let (mut world, job) = world_with("True", json!({"spec": {"runPolicy": {"suspend": true}}}));
         set_operator(&mut world, "Workload", alive);
-        let status = json!({"status": {"conditions": [{"type": "Admitted", "status": admitted, "lastTransitionTime": START}]}});
+        let status =
+            json!({"status": {"conditions": [{"type": "Admitted", "status": admitted, "lastTransitionTime": START}]}});
         world.add(owned_by(&job, object("kueue.x-k8s.io/v1beta2", "Workload", "train", status)));
         world.decide(&job);
         assert_eq!(world.wait(121).verdict(&job), expected);

@@ -2,7 +2,9 @@ use super::*;
 use crate::policy::facts::Key;
 
 fn on_exit_7(count: u32) -> Value {
-    enforce(json!({"rules": [{"match": {"exitCodes": {"operator": "In", "values": [7]}}, "count": count, "action": "Park"}]}))
+    enforce(
+        json!({"rules": [{"match": {"exitCodes": {"operator": "In", "values": [7]}}, "count": count, "action": "Park"}]}),
+    )
 }
 
 /// Makes a run from the CronJob as it was given, which ends with this code.
@@ -53,7 +55,10 @@ fn only_its_template_the_annotation_or_a_resumption_releases_it() {
         let (mut world, cron_job, key) = parked_cron_job(json!({}));
         world.edit(&key, edit.clone());
         assert_eq!(world.settle(&cron_job), if releases { "Waiting/Idle" } else { "Outdated/ExitedNonZero" }, "{edit}");
-        assert_eq!((world.decide(&cron_job).status.revision, &world.objects[&key]["spec"]["suspend"]), (1 + u32::from(releases), &json!(!releases)));
+        assert_eq!(
+            (world.decide(&cron_job).status.revision, &world.objects[&key]["spec"]["suspend"]),
+            (1 + u32::from(releases), &json!(!releases))
+        );
     }
 }
 
@@ -93,7 +98,10 @@ fn a_template_that_was_corrected_first_is_not_parked_for_its_old_pods() {
     let job = world.add(pytorch_job("train", json!({})));
     world.add_pod(&job, "p", bad_image());
     world.decide(&job);
-    world.wait(5).edit(&key_of(&job), json!({"spec": {"pytorchReplicaSpecs": {"Worker": {"template": template(json!({"image": "a:2"}))}}}}));
+    world.wait(5).edit(
+        &key_of(&job),
+        json!({"spec": {"pytorchReplicaSpecs": {"Worker": {"template": template(json!({"image": "a:2"}))}}}}),
+    );
     assert_eq!(outcome(&world.wait(61).decide(&job)), "Skipped");
 }
 
@@ -116,7 +124,10 @@ fn under_kueue_it_is_the_workload_that_is_stopped_also_when_kueue_replaces_it() 
     world.add_pod(&job, "p", exited(7, &world.stamp()));
     for _ in 0..2 {
         assert_eq!(world.settle(&job), "Outdated/ExitedNonZero");
-        assert_eq!((&world.objects[&workload]["spec"]["active"], &world.objects[&key]["spec"]["suspend"]), (&json!(false), &Value::Null));
+        assert_eq!(
+            (&world.objects[&workload]["spec"]["active"], &world.objects[&key]["spec"]["suspend"]),
+            (&json!(false), &Value::Null)
+        );
         world.add(fresh.clone());
         world.edit(&key, json!({"spec": {"template": {"spec": {"nodeSelector": {"flavor": "a"}}}}}));
     }

@@ -18,18 +18,32 @@ static CASES: LazyLock<Vec<Vec<Value>>> = LazyLock::new(|| {
     let mut paths: Vec<_> = std::fs::read_dir("tests/cases").unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
-    paths.iter().map(|path| items(&serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap()["items"]).to_vec()).collect()
+    paths
+        .iter()
+        .map(|path| items(&serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap()["items"]).to_vec())
+        .collect()
 });
 
 fn statuses(objects: &[Value], later: i64) -> Vec<Value> {
-    let everything = json!({"match": {"classes": ["Infrastructure", "Spec", "Application", "Unknown"]}, "action": "Park"});
-    let policy = ours("ClusterJobPolicy", "all", json!({"mode": "Enforce", "rules": [on_cause("NodeLost", "Retry"), everything]}));
-    let batch: Batch = serde_json::from_value(json!({"apiVersion": "v1", "kind": "List", "items": ([objects, &[policy]].concat())})).unwrap();
-    let (sight, now): (_, Time) = (Sight { viewer: Viewer::Snapshot, complete: batch.kinds, ..Sight::default() }, batch.newest + later);
+    let everything =
+        json!({"match": {"classes": ["Infrastructure", "Spec", "Application", "Unknown"]}, "action": "Park"});
+    let policy = ours(
+        "ClusterJobPolicy",
+        "all",
+        json!({"mode": "Enforce", "rules": [on_cause("NodeLost", "Retry"), everything]}),
+    );
+    let batch: Batch =
+        serde_json::from_value(json!({"apiVersion": "v1", "kind": "List", "items": ([objects, &[policy]].concat())}))
+            .unwrap();
+    let (sight, now): (_, Time) =
+        (Sight { viewer: Viewer::Snapshot, complete: batch.kinds, ..Sight::default() }, batch.newest + later);
     let mut store = Store::default();
     batch.records.into_iter().for_each(|record| store.insert(record));
     let keys = store.everything(&"".into());
-    keys.iter().filter_map(|key| store.facts(key, sight, now)).map(|facts| json!(policy::decide(&facts, now).status)).collect()
+    keys.iter()
+        .filter_map(|key| store.facts(key, sight, now))
+        .map(|facts| json!(policy::decide(&facts, now).status))
+        .collect()
 }
 
 fn pointers(value: &Value, path: String, all: &mut Vec<String>) {
@@ -83,7 +97,11 @@ fn dropping_any_one_field_never_panics_and_never_loses_more_than_its_own_workloa
         let whole = statuses(case, 100).len();
         for pointer in all {
             let mut damaged = objects.clone();
-            json_patch::patch(&mut damaged, &serde_json::from_value::<json_patch::Patch>(json!([{"op": "remove", "path": pointer}])).unwrap()).unwrap();
+            json_patch::patch(
+                &mut damaged,
+                &serde_json::from_value::<json_patch::Patch>(json!([{"op": "remove", "path": pointer}])).unwrap(),
+            )
+            .unwrap();
             assert!(statuses(items(&damaged), 100).len() + 1 >= whole, "{pointer}");
         }
     }

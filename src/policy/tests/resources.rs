@@ -31,7 +31,12 @@ fn a_quota_counts_only_within_its_scopes() {
         (json!({"hard": {"requests.cpu": 2}}), json!({}), false),
     ];
     for (spec, pod, exceeds) in rows {
-        let quota = object("v1", "ResourceQuota", "q", json!({"spec": merged(json!({"hard": {"requests.cpu": 1}}), spec.clone())}));
+        let quota = object(
+            "v1",
+            "ResourceQuota",
+            "q",
+            json!({"spec": merged(json!({"hard": {"requests.cpu": 1}}), spec.clone())}),
+        );
         let status = assess(json!({"requests": {"cpu": 2}}), pod, vec![quota]);
         assert_eq!(verdict(&status), if exceeds { "Stuck/ExceedsQuota" } else { "Waiting/Suspended" }, "{spec}");
     }
@@ -39,7 +44,11 @@ fn a_quota_counts_only_within_its_scopes() {
 
 #[test]
 fn conflicting_defaults_are_a_violation_only_if_every_order_is() {
-    let rows = [(json!({}), "ConflictingLimitRanges"), (json!({"cpu": "1500m"}), "ConflictingLimitRanges"), (json!({"cpu": 3}), "LimitRangeViolated")];
+    let rows = [
+        (json!({}), "ConflictingLimitRanges"),
+        (json!({"cpu": "1500m"}), "ConflictingLimitRanges"),
+        (json!({"cpu": 3}), "LimitRangeViolated"),
+    ];
     for (requests, reason) in rows {
         let ranges = [("a", 1), ("b", 2)].map(|(name, cpu)| limit_range(name, json!({"default": {"cpu": cpu}})));
         let status = assess(json!({"requests": requests}), json!({}), ranges.into());
@@ -49,13 +58,23 @@ fn conflicting_defaults_are_a_violation_only_if_every_order_is() {
 
 #[test]
 fn a_running_job_gets_the_condition_only_until_a_replacement_is_refused() {
-    let (mut world, job) = started_job(enforce(json!({})), json!({"parallelism": 2, "template": template(json!({"resources": {"limits": {"cpu": 2}}}))}));
+    let (mut world, job) = started_job(
+        enforce(json!({})),
+        json!({"parallelism": 2, "template": template(json!({"resources": {"limits": {"cpu": 2}}}))}),
+    );
     world.add_pod(&job, "p", running());
     let range = world.add(limit_range("tight", json!({"max": {"cpu": 1}})));
     let status = json!(world.wait(600).decide(&job).status);
     let message = "LimitRange \"tight\" has a max of 1 for cpu per Container, but container \"main\" has a limit of 2";
-    assert!(verdict(&status) == "Running" && text(&condition(&status, "ResourcesValid")["message"]).starts_with(message), "{status}");
-    world.add_event(&job, "FailedCreate", "pods \"p2\" is forbidden: maximum cpu usage per Container is 1, but limit is 2");
+    assert!(
+        verdict(&status) == "Running" && text(&condition(&status, "ResourcesValid")["message"]).starts_with(message),
+        "{status}"
+    );
+    world.add_event(
+        &job,
+        "FailedCreate",
+        "pods \"p2\" is forbidden: maximum cpu usage per Container is 1, but limit is 2",
+    );
     assert_eq!(world.wait(61).verdict(&job), "Stuck/LimitRangeViolated");
     world.objects.remove(&key_of(&range));
     assert_eq!(world.verdict(&job), "Running");

@@ -26,7 +26,11 @@ fn marks(policy: Value, spec: Value, patch: Value, used: u32) -> String {
     let before = world.add_pod(&job, "p", running());
     let after = world.store().pod_facts(pod(&merged(before.clone(), patch)));
     let marks = policy::on_pod_end(&pod(&before), &after, &world.facts(&job), used);
-    let parts = [marks.fail_instead.then(|| "Failed".into()), marks.cause.map(|(cause, _)| cause.to_string()), marks.retry.map(|_| "Retry".into())];
+    let parts = [
+        marks.fail_instead.then(|| "Failed".into()),
+        marks.cause.map(|(cause, _)| cause.to_string()),
+        marks.retry.map(|_| "Retry".into()),
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
@@ -46,14 +50,19 @@ fn a_free_retry_needs_enforce_a_rule_a_protected_job_and_budget() {
         (json!({"kinds": ["CronJob"]}), protected(), rejected(), 0, ""),
     ];
     for (policy, spec, status, used, expected) in rows {
-        assert_eq!(marks(enforce(policy.clone()), spec, json!({"status": status}), used), expected, "{policy} {status} {used}");
+        assert_eq!(
+            marks(enforce(policy.clone()), spec, json!({"status": status}), used),
+            expected,
+            "{policy} {status} {used}"
+        );
     }
 }
 
 #[test]
 fn a_pod_that_exits_0_on_being_deleted_does_not_complete_a_job_that_we_changed() {
     let deleted = |finished_after: i64, drained: bool, tracked: bool| {
-        let conditions = drained.then(|| json!([{"type": "DisruptionTarget", "status": "True", "lastTransitionTime": START}]));
+        let conditions =
+            drained.then(|| json!([{"type": "DisruptionTarget", "status": "True", "lastTransitionTime": START}]));
         let mut metadata = json!({"deletionTimestamp": START + 30, "deletionGracePeriodSeconds": 30});
         if !tracked {
             metadata["finalizers"] = Value::Null;

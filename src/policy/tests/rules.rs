@@ -22,7 +22,8 @@ fn fields_are_anded_and_entries_ored() {
         (json!({"messagePatterns": ["container's log"]}), false),
     ];
     for (criteria, expected) in rows {
-        let (mut world, job) = started_job(enforce(json!({"rules": [{"match": criteria, "action": "Fail"}]})), json!({}));
+        let (mut world, job) =
+            started_job(enforce(json!({"rules": [{"match": criteria, "action": "Fail"}]})), json!({}));
         let ended = |name, code, reason| json!({"name": name, "state": {"terminated": {"exitCode": code, "reason": reason, "message": "version 2 is too old"}}});
         let status = json!({
             "phase": "Failed",
@@ -38,8 +39,11 @@ fn fields_are_anded_and_entries_ored() {
 
 #[test]
 fn class_waiting_matches_only_by_name() {
-    for (criteria, expected) in [(json!({"messagePatterns": ["."]}), ""), (json!({"causes": ["WaitingForCapacity"]}), "Fail Delayed")] {
-        let (mut world, job) = started_job(enforce(json!({"rules": [{"match": criteria, "action": "Fail"}]})), json!({}));
+    for (criteria, expected) in
+        [(json!({"messagePatterns": ["."]}), ""), (json!({"causes": ["WaitingForCapacity"]}), "Fail Delayed")]
+    {
+        let (mut world, job) =
+            started_job(enforce(json!({"rules": [{"match": criteria, "action": "Fail"}]})), json!({}));
         let status = json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "no room"}]});
         world.add(pod_of(&job, "p", json!({"status": status})));
         assert_eq!(outcome(&world.wait(61).decide(&job)), expected);
@@ -48,19 +52,31 @@ fn class_waiting_matches_only_by_name() {
 
 #[test]
 fn the_first_rule_whose_for_is_met_decides_and_audit_only_records() {
-    let rules = json!([merged(on_cause("ImageUnavailable", "Fail"), json!({"for": "5m"})), on_cause("ImageUnavailable", "Report")]);
+    let rules = json!([
+        merged(on_cause("ImageUnavailable", "Fail"), json!({"for": "5m"})),
+        on_cause("ImageUnavailable", "Report")
+    ]);
     for (mode, last) in [("Enforce", "Fail Delayed"), ("Audit", "Audited")] {
         let (mut world, job) = started_job(enforce(json!({"mode": mode, "rules": rules})), json!({}));
         world.add_pod(&job, "p", bad_image());
-        assert_eq!([0, 61, 239, 1].map(|seconds| outcome(&world.wait(seconds).decide(&job))), ["", "Taken", "Taken", last]);
+        assert_eq!(
+            [0, 61, 239, 1].map(|seconds| outcome(&world.wait(seconds).decide(&job))),
+            ["", "Taken", "Taken", last]
+        );
     }
 }
 
 #[test]
 fn the_next_look_is_when_the_next_clock_runs_out() {
-    let (mut world, job) = started_job(enforce(json!({"rules": [merged(on_cause("ImageUnavailable", "Fail"), json!({"for": "5m"}))]})), json!({}));
+    let (mut world, job) = started_job(
+        enforce(json!({"rules": [merged(on_cause("ImageUnavailable", "Fail"), json!({"for": "5m"}))]})),
+        json!({}),
+    );
     world.add_pod(&job, "p", bad_image());
-    assert_eq!([0, 61].map(|seconds| world.wait(seconds).decide(&job).look_again), [Some(START + 61), Some(START + 301)]);
+    assert_eq!(
+        [0, 61].map(|seconds| world.wait(seconds).decide(&job).look_again),
+        [Some(START + 61), Some(START + 301)]
+    );
 }
 
 #[test]
@@ -109,10 +125,15 @@ fn a_pull_that_is_under_way_again_is_not_acted_on() {
 fn one_policy_applies_by_rank_then_priority_then_name() {
     let local = |name, spec| ours("JobPolicy", name, spec);
     let cluster = |name, spec| ours("ClusterJobPolicy", name, spec);
-    let (ignored, invalid) = (json!({"jobwarden.dev/ignore": "true"}), json!({"rules": [{"match": {}, "action": "Fail"}]}));
+    let (ignored, invalid) =
+        (json!({"jobwarden.dev/ignore": "true"}), json!({"rules": [{"match": {}, "action": "Fail"}]}));
     let rows = [
         (vec![cluster("a", json!({"priority": 9})), local("b", json!({}))], json!({}), "JobPolicy/b"),
-        (vec![cluster("a", json!({"overridable": false})), local("b", json!({"priority": 9}))], json!({}), "ClusterJobPolicy/a"),
+        (
+            vec![cluster("a", json!({"overridable": false})), local("b", json!({"priority": 9}))],
+            json!({}),
+            "ClusterJobPolicy/a",
+        ),
         (vec![local("a", json!({})), local("b", json!({"priority": 1}))], json!({}), "JobPolicy/b"),
         (vec![local("b", json!({})), local("a", json!({}))], json!({}), "JobPolicy/a"),
         (vec![local("a", json!({"kinds": ["CronJob"]})), cluster("b", json!({}))], json!({}), "ClusterJobPolicy/b"),
@@ -131,11 +152,17 @@ fn one_policy_applies_by_rank_then_priority_then_name() {
 
 #[test]
 fn a_run_takes_its_cron_jobs_policy_and_annotation_or_else_is_a_plain_job() {
-    let rows = [(vec!["CronJob", "Job"], false, "JobPolicy/cronjob"), (vec!["Job"], false, "JobPolicy/job"), (vec!["CronJob", "Job"], true, "")];
+    let rows = [
+        (vec!["CronJob", "Job"], false, "JobPolicy/cronjob"),
+        (vec!["Job"], false, "JobPolicy/job"),
+        (vec!["CronJob", "Job"], true, ""),
+    ];
     for (kinds, ignored, expected) in rows {
-        let mut world = World::new(kinds.iter().map(|kind| ours("JobPolicy", &kind.to_lowercase(), json!({"kinds": [kind]}))));
+        let mut world =
+            World::new(kinds.iter().map(|kind| ours("JobPolicy", &kind.to_lowercase(), json!({"kinds": [kind]}))));
         let annotations = json!({"jobwarden.dev/ignore": ignored.to_string()});
-        let cron_job = world.add(merged(cron_job("nightly", json!({})), json!({"metadata": {"annotations": annotations}})));
+        let cron_job =
+            world.add(merged(cron_job("nightly", json!({})), json!({"metadata": {"annotations": annotations}})));
         let run = world.add(run_of(&cron_job, "nightly-1"));
         assert_eq!(world.facts(&run).policy().label, expected);
     }
@@ -155,7 +182,10 @@ fn an_invalid_policy_names_the_field_and_has_no_rules() {
         (json!({"stuckAfter": "1d"}), "spec.stuckAfter"),
         (json!({"kinds": ["Pod"]}), "spec.kinds[0]"),
         (json!({"maxFreeRetries": -1}), "spec.maxFreeRetries"),
-        (json!({"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}), "spec.selector.matchExpressions[0].values"),
+        (
+            json!({"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}),
+            "spec.selector.matchExpressions[0].values",
+        ),
         (json!({"rules": vec![on_cause("NodeLost", "Fail"); 33]}), "spec.rules: there are 33"),
     ];
     for (spec, field) in rows {
