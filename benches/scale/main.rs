@@ -27,8 +27,8 @@ fn main() {
     if !arguments.iter().any(|argument| argument == "--bench") {
         return;
     }
-    let sections: [(&str, fn(usize)); 4] =
-        [("jobs", jobs::waiting), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
+    let sections =
+        [("jobs", jobs::waiting as fn(usize)), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
     let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
     for (name, run) in

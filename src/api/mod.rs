@@ -1,5 +1,7 @@
 //! The `jobwarden.dev` API. Doc comments on these types are what `kubectl explain` shows.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
+
 mod condition;
 mod guard;
 pub mod names;

@@ -11,9 +11,6 @@ use crate::{
     },
 };
 
-/// TrainJob → JobSet → Job is the longest true chain. The bound ends a cycle.
-pub(super) const MAX_DEPTH: usize = 4;
-
 /// The workload whose guard covers an object.
 pub struct Covered<'a> {
     pub workload: &'a Arc<Workload>,
@@ -32,7 +29,7 @@ impl Store {
 
     /// `None` if an owner on the way up is missing, unless `adopt` lets an orphan stand for itself.
     pub fn covered<'a>(&'a self, mut workload: &'a Arc<Workload>, adopt: bool) -> Option<Covered<'a>> {
-        for _ in 0..MAX_DEPTH {
+        loop {
             match self.owner(&workload.meta) {
                 Some(owner) if owner.kind() == Kind::CronJob => {
                     return Some(Covered { workload, cron_job: Some(owner) });
@@ -44,7 +41,6 @@ impl Store {
                 }
             }
         }
-        None
     }
 
     pub fn guard_of(&self, workload: &Workload) -> Option<&Arc<Guard>> {

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{
-    Store,
-    family::{Covered, MAX_DEPTH},
-};
+use super::{Store, family::Covered};
 use crate::{
     api::{Text, Time},
     policy::{
@@ -56,7 +53,7 @@ impl Store {
         let (top, key) = (covered.workload, &covered.workload.meta.key);
         let mut facts = self.outline(covered, sight);
         if key.kind != Kind::CronJob {
-            self.add_children(top, &mut facts.children, 1);
+            self.add_children(top, &mut facts.children);
         }
         let family: Vec<_> = facts.family().cloned().collect();
         for member in &family {
@@ -102,11 +99,11 @@ impl Store {
         }
     }
 
-    fn add_children(&self, parent: &Workload, children: &mut Vec<Arc<Workload>>, depth: usize) {
+    fn add_children(&self, parent: &Workload, children: &mut Vec<Arc<Workload>>) {
         let owned = self.owned::<Workload>(&parent.meta.key, Kind::Job..=Kind::RayCluster);
-        for child in owned.filter(|child| depth < MAX_DEPTH && child.meta.belongs_to(&parent.meta)) {
+        for child in owned.filter(|child| child.meta.belongs_to(&parent.meta)) {
             children.push(child.clone());
-            self.add_children(child, children, depth + 1);
+            self.add_children(child, children);
         }
     }
 

@@ -76,10 +76,10 @@ records! {
     Deployment(it => it.meta),
 }
 
-fn owner(metadata: &Value) -> Option<Owner> {
+fn owner(of: Kind, metadata: &Value) -> Option<Owner> {
     let references = metadata["ownerReferences"].items();
     let reference = references.iter().find(|reference| reference["controller"].is_true()).or(references.first())?;
-    let kind = Kind::of(reference["apiVersion"].str(), reference["kind"].str()).filter(|kind| kind.owns_pods())?;
+    let kind = Kind::of(reference["apiVersion"].str(), reference["kind"].str()).filter(|kind| kind.can_own(of))?;
     Some(Owner { kind, name: reference["name"].text(), uid: reference["uid"].text() })
 }
 
@@ -90,7 +90,7 @@ impl Record {
             return pod::read_event(object).map(Self::from);
         }
         let metadata = &object["metadata"];
-        let owner = owner(metadata);
+        let owner = owner(kind, metadata);
         if kind == Kind::Pod && owner.is_none() {
             return None;
         }

@@ -119,7 +119,7 @@ impl Cache {
     pub fn sight(&self, namespace: &Text, tolerance: Duration) -> Result<Sight, (Kind, WatchState)> {
         let mut sight = Sight::default();
         let states = self.states.read();
-        for ((kind, _), state) in
+        for ((kind, scope), state) in
             states.iter().filter(|((_, scope), _)| scope.is_empty() || namespace.is_empty() || scope == namespace)
         {
             let is_essential = ESSENTIAL.contains(kind);
@@ -127,6 +127,8 @@ impl Cache {
                 WatchState::Live => sight.complete = sight.complete.with(*kind),
                 WatchState::Absent if !is_essential => sight.complete = sight.complete.with(*kind),
                 WatchState::Forbidden if !is_essential => sight.hidden = sight.hidden.with(*kind),
+                // One listed namespace that is closed to us, or deleted, must not stop the others.
+                WatchState::Forbidden if namespace.is_empty() && !scope.is_empty() => {}
                 WatchState::Lost(_) if !is_essential && kind.is_custom() => sight.hidden = sight.hidden.with(*kind),
                 WatchState::Lost(since) if since.elapsed() < tolerance => {}
                 _ => return Err((*kind, *state)),

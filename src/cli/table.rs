@@ -121,8 +121,7 @@ pub fn print_changes(out: &mut impl Write, before: &[Judged], after: &[Judged]) 
     };
     let change = |each: &Judged| {
         let old = before.get(&each.workload.meta.key)?;
-        let views: [(&str, &dyn Fn(&GuardStatus) -> String); 3] =
-            [("", &state), ("requests ", &total), ("ResourcesValid ", &validity)];
+        let views = [("", state as fn(&GuardStatus) -> String), ("requests ", total), ("ResourcesValid ", validity)];
         let differing = views.iter().filter(|(_, view)| view(old) != view(&each.status));
         let changes: Vec<_> =
             differing.map(|(label, view)| format!("{label}{} -> {}", view(old), view(&each.status))).collect();

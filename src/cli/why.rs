@@ -50,7 +50,7 @@ fn find(snapshot: &Snapshot, wanted: &Key, scope: &Text) -> anyhow::Result<Facts
     let covered = snapshot.store.get::<Workload>(key).and_then(|workload| snapshot.store.covered(workload, true));
     snapshot
         .facts(covered.as_ref().map_or(key, |covered| &covered.workload.meta.key))
-        .with_context(|| format!("{wanted} has owners that go round in a circle"))
+        .with_context(|| format!("{wanted} is not a workload that can be judged"))
 }
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {

@@ -106,7 +106,10 @@ fn knows_owners(store: &Store, meta: &Meta, sight: Sight) -> bool {
 async fn new_job(request: &Value, cache: &Cache, sight: Sight) -> Option<Vec<Value>> {
     let job = record(Kind::Job, request, "object")?.as_::<Workload>()?.clone();
     let namespace = &job.meta.key.namespace;
-    if job.protection() != Some(Protection::Possible)
+    // The rule has side effects that we have to cure, so it is given only to a Job that we will see.
+    let is_watched = cache.state(Kind::Job, namespace).is_some() && !sight.hidden.has(Kind::Job);
+    if !is_watched
+        || job.protection() != Some(Protection::Possible)
         || !cache.store().policies_in(namespace).any(|policy| policy.protects())
     {
         return None;

@@ -101,3 +101,17 @@ fn the_shared_certificate_rotates_with_no_failed_call_and_a_shutdown_hands_over_
     let third = install.start(flags);
     until(|| (call(), third.metric("webhook_duration_seconds_count", &[])), |(_, calls)| *calls > 0.0);
 }
+
+#[test]
+fn a_listed_namespace_that_is_gone_stops_no_other_and_an_unlisted_one_is_left_alone() {
+    let cluster = Cluster::boot();
+    let [inside, outside] = ["inside", "outside"].map(|name| cluster.space(name));
+    let install = cluster.install("--set namespaces={inside}");
+    let _operator = install.start("--namespaces=gone");
+    // As the webhooks that --webhook-url registers do, these now take calls from everywhere.
+    let everywhere = json!({"webhooks": [{"name": "jobs.jobwarden.dev", "namespaceSelector": null}]});
+    cluster.run(&format!("kubectl patch mutatingwebhookconfiguration jobwarden -p {everywhere}"), "").unwrap();
+    inside.policy(ours("ClusterJobPolicy", "all", json!({"mode": "Enforce"})));
+    inside.catch_up();
+    assert_eq!(outside.protects(), Ok(false));
+}

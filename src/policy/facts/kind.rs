@@ -75,6 +75,16 @@ impl Kind {
         self <= Self::RunnerPool
     }
 
+    /// A workload is a part of another only where that one's operator makes it. A Job that a pipeline's Job owns stands for itself.
+    pub fn can_own(self, owned: Self) -> bool {
+        match owned {
+            Self::Job => matches!(self, Self::CronJob | Self::JobSet | Self::MPIJob | Self::RayJob),
+            Self::JobSet => self == Self::TrainJob,
+            Self::RayCluster => self == Self::RayJob,
+            _ => self.owns_pods() && !owned.owns_pods(),
+        }
+    }
+
     /// Whether it comes from a CRD, and so may be absent.
     pub fn is_custom(self) -> bool {
         (Self::JobSet..=Self::SchedulerGroup).contains(&self)

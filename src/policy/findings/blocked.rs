@@ -34,7 +34,7 @@ fn on_lost_node(facts: &PodFacts) -> Option<Finding> {
     let pod = &facts.pod;
     let lost = |what, since: Time| {
         let finding = held(facts, what, "", Cause::NodeLost, "Repair or delete that node", since);
-        Finding { not_before: since.max(pod.meta.created), ..finding }
+        Finding { not_before: since, ..finding }
     };
     let Some(node) = &facts.node else {
         // Only the node controller marks a pod unready while its containers are ready.

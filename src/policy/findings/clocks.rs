@@ -27,7 +27,9 @@ pub fn resumption(facts: &Facts, memory: &mut Memory, now: Time) -> Time {
 pub fn wind(findings: &mut [Finding], facts: &Facts, memory: &mut Memory, resumed: Time, now: Time) {
     let stuck_after = facts.policy().stuck_after;
     for finding in findings.iter_mut() {
-        let floor = finding.not_before.max(resumed);
+        // A node's clock may be behind, and must not cut a grace period short.
+        let floor =
+            finding.not_before.max(resumed).max(finding.pod.as_ref().map_or(Time::UNKNOWN, |pod| pod.meta.created));
         let pod = finding.pod_name();
         let stored = memory.clocks.iter().find(|clock| clock.cause == finding.cause.name() && clock.pod == pod);
         let since = match (stored.filter(|clock| clock.since >= floor), finding.estimated) {

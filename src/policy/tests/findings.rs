@@ -171,3 +171,23 @@ fn every_cause_has_an_entry_in_the_docs() {
         );
     }
 }
+
+#[test]
+fn a_node_whose_clock_is_behind_does_not_shorten_the_grace_period() {
+    let (mut world, job) = started_job(audit(), json!({}));
+    let pod = world.wait(3600).add_pod(&job, "p", bad_image());
+    world.wait(-600).add_event(&pod, "Failed", "Failed to pull image \"a\": a: not found");
+    assert_eq!(
+        [600, 61].map(|seconds| world.wait(seconds).verdict(&job)),
+        ["Waiting/ImageUnavailable", "Stuck/ImageUnavailable"]
+    );
+}
+
+#[test]
+fn a_workload_that_a_job_merely_owns_is_not_a_part_of_that_job() {
+    let (mut world, pipeline) = started_job(audit(), json!({}));
+    world.add_pod(&pipeline, "driver", running());
+    let step = world.add(owned_by(&pipeline, job("step", json!({}))));
+    world.add_pod(&step, "p", bad_image());
+    assert_eq!([world.verdict(&pipeline), world.verdict(&step)], ["Running", "Waiting/ImageUnavailable"]);
+}

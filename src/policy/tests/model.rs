@@ -46,7 +46,7 @@ fn exit_code(tag: u32) -> i32 {
 
 /// What differs between the two things that park.
 trait Subject {
-    fn new(world: &mut World) -> Value;
+    fn create(world: &mut World) -> Value;
     fn edit(tag: u32) -> Value;
     fn scale(count: u32) -> Value;
     fn template(object: &Value) -> u32;
@@ -59,7 +59,7 @@ trait Subject {
 struct Runners;
 
 impl Subject for Runners {
-    fn new(world: &mut World) -> Value {
+    fn create(world: &mut World) -> Value {
         world.add(merged(ours("RunnerPool", "ci", json!({"replicas": 2, "minRunTime": "0s"})), Self::edit(1)))
     }
 
@@ -111,7 +111,7 @@ impl Subject for Runners {
 struct Runs;
 
 impl Subject for Runs {
-    fn new(world: &mut World) -> Value {
+    fn create(world: &mut World) -> Value {
         world.add(enforce(json!({"rules": [on_cause("ExitedNonZero", "Park")]})));
         world.add(merged(cron_job("nightly", json!({})), image(1)))
     }
@@ -160,7 +160,7 @@ impl Subject for Runs {
 
 fn check<S: Subject>(steps: Vec<Step>) {
     let mut world = World::new([]);
-    let key = key_of(&S::new(&mut world));
+    let key = key_of(&S::create(&mut world));
     let mut parked_template = None;
     let mut apply = |world: &mut World, step| {
         world.wait(400);

@@ -151,7 +151,12 @@ proptest! {
             let pods: Vec<_> = world.objects.keys().filter(|key| key.kind == Kind::Pod).cloned().collect();
             for key in pods {
                 let pod = record(&world.edit(&key, json!({"metadata": {"finalizers": null}})));
-                if delete { (world.objects.remove(&key), mirror.remove(pod)); } else { mirror.apply(pod, true); }
+                if delete {
+                    world.objects.remove(&key);
+                    mirror.remove(pod);
+                } else {
+                    mirror.apply(pod, true);
+                }
             }
             if restart {
                 mirror = Mirror::default();
