@@ -63,9 +63,6 @@ spec:
                 - name
                 - uid
                 type: object
-                x-kubernetes-validations:
-                - message: a guard stays with its workload
-                  rule: self == oldSelf
             required:
             - workload
             type: object
@@ -377,6 +374,7 @@ spec:
             required:
             - phase
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: JobGuard

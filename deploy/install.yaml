@@ -519,9 +519,6 @@ spec:
                 - name
                 - uid
                 type: object
-                x-kubernetes-validations:
-                - message: a guard stays with its workload
-                  rule: self == oldSelf
             required:
             - workload
             type: object
@@ -842,6 +839,7 @@ spec:
             required:
             - phase
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: JobGuard

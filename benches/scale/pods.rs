@@ -14,11 +14,16 @@ fn running_job(space: &Space, at: usize, pods: usize) -> Value {
     space.set_status(&job, json!({"startTime": now()}))
 }
 
-/// The peak of a fresh process, once it has listed everything and passed over it.
+/// The median peak of three fresh processes, each once it has listed everything and passed over it.
 fn fresh_peak(operator: &mut Operator, jobs: usize) -> f64 {
-    operator.restart();
-    until(|| operator.metric("reconciles_total", &["\"Job\""]), |passes| *passes >= jobs as f64);
-    peak_bytes(operator.child.id())
+    let once = |_| {
+        operator.restart();
+        until(|| operator.metric("reconciles_total", &["\"Job\""]), |passes| *passes >= jobs as f64);
+        peak_bytes(operator.child.id())
+    };
+    let mut peaks = [(); 3].map(once);
+    peaks.sort_by(f64::total_cmp);
+    peaks[1]
 }
 
 /// Five pods for each Job of the size.

@@ -1,13 +1,13 @@
 //! `JobGuard`: the verdict on one workload, and its evidence.
 
-use kube::{CustomResource, KubeSchema};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Class, Condition, Mode, ResourceList, Text, Time, digest};
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
-#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "JobGuard", namespaced, category = "jobwarden")]
 #[kube(status = "GuardStatus", doc = "jobwarden's verdict on one workload. Only jobwarden writes it.")]
 #[kube(selectable = ".status.phase", selectable = ".status.cause", selectable = ".spec.workload.kind")]
@@ -19,7 +19,6 @@ use super::{Action, Class, Condition, Mode, ResourceList, Text, Time, digest};
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 pub struct JobGuardSpec {
     /// The workload, in the guard's namespace.
-    #[x_kube(validation = Rule::new("self == oldSelf").message("a guard stays with its workload"))]
     pub workload: WorkloadRef,
 }
 
@@ -78,6 +77,8 @@ impl Phase {
 /// The verdict and its evidence.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// It has one writer. Tracking each field's owner would double its size, and the API server's work on each write.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct GuardStatus {
     /// `Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked.
     pub phase: Phase,
@@ -126,6 +127,15 @@ pub struct GuardStatus {
 }
 
 impl GuardStatus {
+    /// For a status that is kept: a parsed list has room for at least four entries.
+    pub fn compact(mut self) -> Self {
+        self.history.shrink_to_fit();
+        self.conditions.shrink_to_fit();
+        self.memory.clocks.shrink_to_fit();
+        self.resources.iter_mut().for_each(|resources| resources.pod_sets.shrink_to_fit());
+        self
+    }
+
     /// Leaves the findings and their clocks, so that other rules can be tried on them.
     pub fn forget_rulings(&mut self) {
         (self.decision, self.free_retries) = (None, 0);

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    api::{ResourceList, Text, Time, names},
+    api::{GuardStatus, ResourceList, Text, Time, names},
     json::{self, Json},
     policy::facts::{Deployment, Gate, Guard, Kind, LimitItem, LimitRange, Meta, Node, Owner, Quota, Scope},
     workloads::{labels, last_written},
@@ -108,8 +109,9 @@ pub fn guard(meta: Meta, object: &Value) -> Guard {
     let workload = &object["spec"]["workload"];
     let kind = Kind::of(workload["apiVersion"].str(), workload["kind"].str()).filter(|kind| kind.is_guarded());
     let named = kind.map(|kind| Owner { kind, name: workload["name"].text(), uid: workload["uid"].text() });
-    // One that has lost its owner reference would outlive its workload, so it is made anew.
-    let workload_uid = if meta.owner == named { workload["uid"].text() } else { Text::EMPTY };
-    let status = serde::Deserialize::deserialize(&object["status"]).ok().map(Arc::new);
+    // One whose spec or owner reference was edited stands for no workload, and so is made anew.
+    let is_intact = meta.owner == named && object["metadata"]["generation"].count().unwrap_or(1) == 1;
+    let workload_uid = if is_intact { workload["uid"].text() } else { Text::EMPTY };
+    let status = GuardStatus::deserialize(&object["status"]).ok().map(|status| Arc::new(status.compact()));
     Guard { meta: Meta { owner: named, ..meta }, workload_uid, status }
 }

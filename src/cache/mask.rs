@@ -118,7 +118,9 @@ pub fn of(kind: Option<Kind>) -> Mask {
         Some(Kind::Pod) => POD,
         Some(Kind::Event) => Only(EVENT_FIELDS, &[BARE]),
         Some(Kind::Node) => Only(&[], &[BARE, STATUS_CONDITIONS]),
-        Some(Kind::JobGuard) => Only(&["spec", "status"], &[("metadata", Only(IDENTITY, &[OWNERS]))]),
+        Some(Kind::JobGuard) => {
+            Only(&["spec", "status"], &[("metadata", Only(IDENTITY, &[OWNERS, ("generation", All)]))])
+        }
         Some(Kind::Deployment) => Only(&[], &[("metadata", METADATA), STATUS_CONDITIONS]),
         Some(Kind::KueueWorkload) => Only(
             &["apiVersion"],

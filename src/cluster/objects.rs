@@ -18,7 +18,8 @@ use crate::{
     policy::facts::{Key, Kind, Meta},
 };
 
-const PAGE_SIZE: &str = "250";
+/// A page is held whole while it is parsed, and the allocator keeps what the largest one took.
+const PAGE_SIZE: &str = "100";
 /// Short, because a watch that has silently stalled is only noticed when it fails to end.
 const WATCH_SECONDS: u64 = 120;
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::api::{Condition, Conditions, GuardStatus, Outcome, Phase, Ruling, Text, Time, Truth};
 
-/// A guard's spec never changes.
+/// A guard whose spec is edited is made anew.
 const GUARD_GENERATION: i64 = 1;
 
 #[derive(Debug)]

@@ -91,6 +91,8 @@ fn damage_to_one_object_affects_that_object_only() {
     space.await_verdict(&victim, "Waiting/Suspended");
     space.patch(&guard, json!({"metadata": {"ownerReferences": null}}));
     until(|| space.get(&guard), |guard| guard["metadata"]["ownerReferences"].is_array() && guard["status"].is_object());
+    space.patch(&guard, json!({"spec": {"workload": {"name": "bystander"}}}));
+    until(|| space.get(&guard), |guard| guard["spec"]["workload"]["name"] == "victim" && guard["status"].is_object());
     space.delete(&guard);
     space.await_verdict(&victim, "Waiting/Suspended");
     space.delete(&victim);

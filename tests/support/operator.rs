@@ -125,7 +125,7 @@ impl Operator {
             .lines()
             .filter(is_wanted)
             .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
-            .sum()
+            .fold(0.0, |sum, value| sum + value)
     }
 
     pub fn await_leading(&self) {

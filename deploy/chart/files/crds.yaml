@@ -453,9 +453,6 @@ spec:
                 - name
                 - uid
                 type: object
-                x-kubernetes-validations:
-                - message: a guard stays with its workload
-                  rule: self == oldSelf
             required:
             - workload
             type: object
@@ -767,6 +764,7 @@ spec:
             required:
             - phase
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: JobGuard
