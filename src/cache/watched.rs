@@ -98,6 +98,12 @@ impl Cache {
         else {
             return false;
         };
+        // A lost watch is trusted for a while, and one that has never been listed must not be.
+        let is_needed = ESSENTIAL.contains(&kind) || !kind.is_custom();
+        if is_needed && matches!((*known, state), (WatchState::Starting | WatchState::Absent, WatchState::Lost(_))) {
+            *known = WatchState::Starting;
+            return true;
+        }
         let old = std::mem::replace(known, state);
         drop(states);
         // What can be seen has changed, and with it what can be concluded.
@@ -135,5 +141,35 @@ impl Cache {
             }
         }
         Ok(sight)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kind_that_is_needed_and_not_known_stands_in_the_way() {
+        use WatchState::*;
+        let lost = Lost(Instant::now());
+        let rows = [
+            (Kind::JobPolicy, vec![lost], false),
+            (Kind::JobPolicy, vec![Absent, lost], false),
+            (Kind::JobPolicy, vec![Live, lost], true),
+            (Kind::Pod, vec![Forbidden], false),
+            (Kind::Event, vec![Forbidden], true),
+            (Kind::KueueWorkload, vec![], false),
+            (Kind::KueueWorkload, vec![lost], true),
+        ];
+        for (kind, states, can_see) in rows {
+            let cache = Cache::new(&[], false, drop);
+            for other in Kind::ALL.iter().filter(|other| **other != kind) {
+                cache.set_state(*other, &Text::EMPTY, Live);
+            }
+            for state in &states {
+                cache.set_state(kind, &Text::EMPTY, *state);
+            }
+            assert_eq!(cache.sight(&"ns".into(), Duration::MAX).is_ok(), can_see, "{kind} {states:?}");
+        }
     }
 }

@@ -6,7 +6,7 @@ use tracing::info;
 use super::{Context, Next, act, events};
 use crate::{
     api::{GuardStatus, names},
-    cache::{WatchState, guard_key},
+    cache::guard_key,
     cluster::{self, Error},
     policy::{
         self,
@@ -21,8 +21,7 @@ pub async fn reconcile(key: &Key, sight: Sight, context: &Context) -> Result<Nex
         let is_closing = store.namespace(&key.namespace).is_some_and(|namespace| namespace.meta.is_deleting());
         (store.facts(key, sight, now), store.get::<Guard>(&guard_key(key)).cloned(), is_closing)
     };
-    // A kind that cannot be watched keeps its guards as they are.
-    if is_closing || context.cache.state(key.kind, &key.namespace) != Some(WatchState::Live) {
+    if is_closing {
         return Ok(Next::default());
     }
     let selected = facts.as_ref().filter(|facts| facts.policy.is_some()).map(|facts| &facts.workload);

@@ -8,6 +8,7 @@ mod policy;
 mod pool;
 pub mod probe;
 mod queue;
+mod stopwatch;
 
 use std::{
     sync::Arc,
@@ -24,7 +25,7 @@ pub use queue::Queue;
 
 use crate::{
     api::{Text, Time},
-    cache::{Cache, Record},
+    cache::{Cache, Record, WatchState},
     cluster::{self, Api, Error},
     operator::Metrics,
     policy::facts::{Key, Kind},
@@ -39,7 +40,7 @@ pub struct Context {
     pub queue: Arc<Queue>,
     pub metrics: Arc<Metrics>,
     pub limiter: Limiter,
-    pub probes: probe::Watches,
+    pub probes: stopwatch::Stopwatches,
     pub audit_only: bool,
     /// `None` if pools are off, and empty if they are on everywhere.
     pub pool_namespaces: Option<Vec<Text>>,
@@ -76,6 +77,8 @@ async fn reconcile(key: &Key, context: &Context) -> Result<Next, Error> {
         return Ok(Next::after(Duration::from_secs(1)));
     };
     match key.kind {
+        // Its records may be stale or missing, so its guards stay as they are until the watch is back.
+        kind if context.cache.state(kind, &key.namespace) != Some(WatchState::Live) => Ok(Next::default()),
         Kind::JobPolicy | Kind::ClusterJobPolicy => policy::reconcile(key, context).await,
         Kind::RunnerPool => pool::reconcile(key, sight, context).await,
         _ => guard::reconcile(key, sight, context).await,

@@ -1,16 +1,14 @@
-//! The `OperatorProbe` reconciler: polls a Lease and a Deployment, and times the Lease's changes.
+//! The `OperatorProbe` reconciler: polls a Lease and a Deployment.
 
 use std::{
-    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
 use serde_json::json;
 use tracing::info;
 
-use super::{Context, Next};
+use super::{Context, Next, stopwatch::FIRST_LOOK};
 use crate::{
     api::{LabelOperator, LabelSelector, ProbeStatus, Text, Truth, names},
     cache::{Record, WatchState},
@@ -21,20 +19,6 @@ use crate::{
         liveness::{self, LeaseSighting, Probe, Sighting},
     },
 };
-
-/// For so long after we first see a Lease, it is polled each second, to learn quickly that it is alive.
-pub const FIRST_LOOK: Duration = Duration::from_secs(4);
-
-#[derive(Default)]
-pub struct Watches(Mutex<HashMap<Key, Watch>>);
-
-struct Watch {
-    generation: i64,
-    began: Instant,
-    polled: Instant,
-    /// Each Lease's version, whether we have seen it change, and since when it has been quiet.
-    leases: HashMap<Text, (u64, bool, Instant)>,
-}
 
 fn selector_text(selector: &LabelSelector) -> String {
     let labels = selector.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
@@ -73,53 +57,11 @@ pub async fn look(probe: &Probe, api: &Api) -> Result<Sighting, Error> {
     Ok(Sighting { leases, deployments: deployments.iter().filter_map(Record::as_).cloned().collect(), ..seen })
 }
 
-impl Watches {
-    pub fn clear(&self) {
-        self.0.lock().clear();
-    }
-
-    /// Adds what only a series of looks can tell. `asked` is when this one began.
-    fn time(&self, probe: &Probe, seen: &mut Sighting, asked: Instant) -> Duration {
-        let (mut watches, now) = (self.0.lock(), Instant::now());
-        let fresh = || Watch { generation: probe.generation, began: now, polled: now, leases: HashMap::new() };
-        let watch = watches.entry(probe.meta.key.clone()).or_insert_with(fresh);
-        if watch.generation != probe.generation {
-            *watch = fresh();
-        }
-        // While we could not look, the operator may not have been able to renew.
-        let is_unbroken = now - watch.polled <= Duration::from_secs(probe.poll_interval().unsigned_abs() * 2 + 3);
-        let old = std::mem::take(&mut watch.leases);
-        for lease in &mut seen.leases {
-            let (changed, since) = match old.get(&lease.name) {
-                Some((version, changed, since)) if *version == lease.version => {
-                    (*changed, if is_unbroken { *since } else { now })
-                }
-                known => (known.is_some(), now),
-            };
-            (lease.changed, lease.quiet) = (changed, asked.saturating_duration_since(since).as_secs() as i64);
-            watch.leases.insert(lease.name.clone(), (lease.version, changed, since));
-        }
-        (watch.polled, seen.watched) = (now, true);
-        let interval =
-            Duration::from_secs(if now - watch.began < FIRST_LOOK { 1 } else { probe.poll_interval().unsigned_abs() });
-        let deadlines = watch.leases.values().filter_map(|(_, _, since)| {
-            (*since + Duration::from_secs(probe.timeout.unsigned_abs())).checked_duration_since(now)
-        });
-        deadlines.fold(interval, Duration::min)
-    }
-
-    fn interrupt(&self, key: &Key) {
-        let now = Instant::now();
-        if let Some(watch) = self.0.lock().get_mut(key) {
-            watch.leases.values_mut().for_each(|(_, _, since)| *since = now);
-        }
-    }
-}
-
 async fn poll(probe: &Probe, context: &Context) -> Result<(ProbeStatus, Duration), Error> {
     let asked = Instant::now();
-    let mut seen = look(probe, &context.api).await.inspect_err(|_| context.probes.interrupt(&probe.meta.key))?;
-    let next = context.probes.time(probe, &mut seen, asked);
+    let mut seen =
+        look(probe, &context.api).await.inspect_err(|_| context.probes.interrupt(&probe.meta.key, Instant::now()))?;
+    let next = context.probes.time(probe, &mut seen, asked, Instant::now());
     Ok((probe.judge(&seen, cluster::now()), next))
 }
 
@@ -171,7 +113,7 @@ pub async fn reconcile(key: &Key, context: &Context) -> Result<Next, Error> {
     let stored = || context.cache.store().get::<Probe>(key).cloned();
     keep_built_in(key, stored().as_ref(), context).await?;
     let Some(probe) = stored() else {
-        context.probes.0.lock().remove(key);
+        context.probes.forget(key);
         return Ok(Next::default());
     };
     let (status, next) = poll(&probe, context).await?;

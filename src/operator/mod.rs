@@ -152,7 +152,9 @@ pub async fn run(options: Options, config: kube::Config, request_timeout: Durati
     workers.shutdown().await;
     campaign.abort();
     let _ = campaign.await;
-    if let Ok(Err(error)) = timeout(DRAIN, election.hand_over()).await {
+    if let Ok(Err(error)) = timeout(DRAIN, election.hand_over()).await
+        && !error.is_stale()
+    {
         warn!(%error, "cannot hand over the Lease, so the next leader waits for it to expire");
     }
     if let Some(webhooks) = webhooks {
