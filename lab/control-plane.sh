@@ -87,7 +87,7 @@ YAML
   await kubectl get serviceaccount default
 }
 
-# There is no kubelet, so Nodes are in whatever state they are given.
+# without_nodes CONTROLLERS, which may be empty. There is no kubelet, so Nodes stay in the state that they are given.
 without_nodes() {
   control_plane 127.0.0.1 "$(free_port)" "${1:-*,-node-lifecycle-controller}"
 }

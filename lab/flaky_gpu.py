@@ -32,7 +32,7 @@ def allocate(_request: bytes, context: grpc.ServicerContext) -> bytes:
     return field(1, b"")
 
 
-handlers = {
+handlers: "dict[str, grpc.RpcMethodHandler[bytes, bytes]]" = {
     "GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *_: b""),
     "ListAndWatch": grpc.unary_stream_rpc_method_handler(list_and_watch),
     "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
@@ -41,6 +41,7 @@ server = grpc.server(ThreadPoolExecutor(4))
 server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", handlers)])
 server.add_insecure_port(f"{SOCKETS}/flaky-gpu.sock")
 server.start()
-register = grpc.insecure_channel(f"{SOCKETS}/kubelet.sock").unary_unary("/v1beta1.Registration/Register")
+kubelet = grpc.insecure_channel(f"{SOCKETS}/kubelet.sock")
+register: "grpc.UnaryUnaryMultiCallable[bytes, bytes]" = kubelet.unary_unary("/v1beta1.Registration/Register")
 register(field(1, b"v1beta1") + field(2, b"flaky-gpu.sock") + field(3, b"lab.local/gpu"))
 server.wait_for_termination()

@@ -172,6 +172,13 @@ fn other_mistakes_get_exit_2_and_their_cause() {
 }
 
 #[test]
+fn an_object_with_no_kind_or_no_name_is_not_left_out_silently() {
+    let list = json!({"kind": "List", "items": [job("", json!({})), {"metadata": {"name": "a"}}, job("b", json!({}))]});
+    let (code, out, error) = jobwarden("check -f -", list.to_string());
+    assert!(code == 0 && out.contains("job/b") && error.contains("no kind or no name were left out: 2"), "{error}");
+}
+
+#[test]
 fn control_characters_never_reach_the_terminal() {
     let dump = case().to_string().replace("driver-conf", r"\u001b]0;x\u0007\u009b2J\r\u202e");
     for line in ["check -f -", "check -f - -o wide", "check -f - -o yaml", "why job/driver -f -"] {

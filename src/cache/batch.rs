@@ -42,6 +42,8 @@ pub struct Batch {
     /// The document's own `metadata`: of a list, its version and its continuation.
     pub metadata: Value,
     pub shape: Shape,
+    /// How many objects were left out for having no kind or no name.
+    pub anonymous: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -85,6 +87,8 @@ impl Batch {
                 .max(newest_in(object).parse().unwrap_or_default())
                 .max(renewed.map(Json::time).unwrap_or_default());
         }
+        self.anonymous +=
+            usize::from(["name", "generateName"].iter().all(|field| object["metadata"][field].str().is_empty()));
         self.records.extend(Record::read(kind, object));
     }
 }
@@ -188,11 +192,12 @@ impl<'de> Visitor<'de> for Object<'_> {
             (None, None) if name.is_empty() => return Ok(Found { shape, kindless: vec![fields.into()] }),
             (None, Some(kind)) if !is_list => add(kind, fields.into()),
             (items, kind) => {
-                items
-                    .unwrap_or_default()
-                    .kindless
-                    .into_iter()
-                    .for_each(|object| kind.into_iter().for_each(|kind| add(kind, object.clone())));
+                let kindless = items.unwrap_or_default().kindless;
+                match kind {
+                    Some(kind) => kindless.into_iter().for_each(|object| add(kind, object)),
+                    None if name == "List" => batch.anonymous += kindless.len(),
+                    None => {}
+                }
                 batch.kinds = kind.map_or(batch.kinds, |kind| batch.kinds.with(kind));
                 batch.metadata = fields.remove("metadata").unwrap_or_default();
             }

@@ -95,6 +95,13 @@ fn read_file(path: &Path, in_folder: bool, take: &mut impl FnMut(Batch)) -> anyh
         if !batch.metadata["continue"].str().is_empty() {
             output::note(&format!("warning: {} holds only one page of a longer list", label(path)));
         }
+        if batch.anonymous > 0 {
+            output::note(&format!(
+                "warning: {}: objects with no kind or no name were left out: {}",
+                label(path),
+                batch.anonymous
+            ));
+        }
         take(batch);
         Ok(())
     };

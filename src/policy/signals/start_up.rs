@@ -1,6 +1,6 @@
 //! Why a pod does not start, in the words of the scheduler, the kubelet, containerd and CRI-O.
 
-use super::{Table, row};
+use super::{Row, Table, row};
 use crate::policy::Cause::*;
 
 const CREATE_IT: &str = "Create it, or correct the reference in the pod template";
@@ -111,27 +111,33 @@ pub const PULL: Table = &[
     ),
 ];
 
-const KUBELET_CACHE: &[&str] = &["failed to sync * cache", "object * not registered", "failed to fetch token*timeout"];
-const ABSENT: &[&str] = &[
-    "secret \"*\" not found",
-    "secrets \"*\" not found",
-    "configmap \"*\" not found",
-    "configmaps \"*\" not found",
-    "serviceaccounts \"*\" not found",
-];
-const ABSENT_KEY: &[&str] =
-    &["couldn't find key", "references non-existent secret key", "references non-existent config key"];
-const ADD_KEY: &str = "Add the key, or correct the reference in the pod template";
+const KUBELET_CACHE: Row = row(
+    &["failed to sync * cache", "object * not registered", "failed to fetch token*timeout"],
+    NodeCannotStartPod,
+    "The object may well exist: check the kubelet's connection to the API server",
+);
+const ABSENT: Row = row(
+    &[
+        "secret \"*\" not found",
+        "secrets \"*\" not found",
+        "configmap \"*\" not found",
+        "configmaps \"*\" not found",
+        "serviceaccounts \"*\" not found",
+    ],
+    MissingReference,
+    CREATE_IT,
+);
+const ABSENT_KEY: Row = row(
+    &["couldn't find key", "references non-existent secret key", "references non-existent config key"],
+    MissingReference,
+    "Add the key, or correct the reference in the pod template",
+);
 
 /// `CreateContainerConfigError`.
 pub const CONFIG: Table = &[
-    row(
-        KUBELET_CACHE,
-        NodeCannotStartPod,
-        "The object may well exist: check the kubelet's connection to the API server",
-    ),
-    row(ABSENT, MissingReference, CREATE_IT),
-    row(ABSENT_KEY, MissingReference, ADD_KEY),
+    KUBELET_CACHE,
+    ABSENT,
+    ABSENT_KEY,
     row(
         &["runasnonroot", "breaks non-root policy"],
         CannotStart,
@@ -147,13 +153,9 @@ pub const CONFIG: Table = &[
 
 /// `FailedMount` and `FailedAttachVolume`.
 pub const MOUNT: Table = &[
-    row(
-        KUBELET_CACHE,
-        NodeCannotStartPod,
-        "The object may well exist: check the kubelet's connection to the API server",
-    ),
-    row(ABSENT, MissingReference, CREATE_IT),
-    row(ABSENT_KEY, MissingReference, ADD_KEY),
+    KUBELET_CACHE,
+    ABSENT,
+    ABSENT_KEY,
     row(
         &["persistentvolumeclaims \"*\" not found", "persistentvolumeclaim \"*\" not found"],
         MissingReference,
