@@ -38,6 +38,11 @@ fn coalesced(record: Record) -> Record {
     Event { meta, reason: event.reason.clone(), first: event.last, last: event.last, ..Event::default() }.into()
 }
 
+/// A key of its own, since an operator may make a pod of the same name at once.
+fn grave_of(meta: &Meta) -> Key {
+    Key { name: format!("{}/{}", meta.key.name, meta.uid).into(), ..meta.key.clone() }
+}
+
 impl Mirror {
     /// Begins a listing. What it does not see is then dropped by `sweep`, so there is never a second copy.
     pub fn begin_listing(&mut self) -> u32 {
@@ -59,6 +64,10 @@ impl Mirror {
         let mut affected = Vec::new();
         if let Some(replaced) = old.filter(|old| old.meta().uid != record.meta().uid).cloned() {
             affected = self.remove(replaced);
+        }
+        // What was swept while it could not be seen may come back, and must not be there twice.
+        if !witnessed && !self.graves.is_empty() {
+            self.store.take(&grave_of(record.meta()));
         }
         match &mut record {
             Record::Event(event) if !self.wants(event) => return affected,
@@ -128,8 +137,7 @@ impl Mirror {
         };
         let old = self.store.take(&key);
         if is_remembered {
-            // Under a key of its own, since an operator may make a pod of the same name at once.
-            let grave = Key { name: format!("{}/{}", key.name, last.meta().uid).into(), ..key };
+            let grave = grave_of(last.meta());
             self.store.put(grave.clone(), last, u32::MAX);
             self.graves.push_back((Instant::now(), grave));
         }

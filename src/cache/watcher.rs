@@ -24,6 +24,8 @@ use crate::{
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(5);
+/// An API server that is starting refuses everyone until it has read its RBAC rules.
+const REFUSAL_GRACE: Duration = Duration::from_secs(30);
 
 struct Watcher {
     cache: Arc<Cache>,
@@ -38,7 +40,7 @@ struct Watcher {
 pub async fn watch(cache: Arc<Cache>, api: Api, metrics: Arc<Metrics>, kind: Kind, namespace: Text) {
     let mut served = api.discovery();
     let mut watcher = Watcher { cache, api, metrics, kind, namespace, version: String::new() };
-    let mut retry = FIRST_RETRY;
+    let (mut retry, mut refused_since) = (FIRST_RETRY, None);
     loop {
         let version = served.borrow_and_update().version(kind);
         // An API server that is starting lists no CRDs yet, so a watch that we have is only ended by a 404.
@@ -55,20 +57,18 @@ pub async fn watch(cache: Arc<Cache>, api: Api, metrics: Arc<Metrics>, kind: Kin
             Err(error) = watcher.follow(), if exists => error,
         };
         watcher.metrics.count_watch_error(kind);
-        match error.code() {
-            Some(403) => watcher.give_up(WatchState::Forbidden),
-            Some(404) => watcher.give_up(WatchState::Absent),
-            Some(410) => watcher.version.clear(),
-            _ => {}
+        if watcher.state() == Some(WatchState::Live) {
+            refused_since = None;
         }
-        if !matches!(error.code(), Some(403 | 404))
-            && watcher.cache.set_state(kind, &watcher.namespace, WatchState::Lost(Instant::now()))
-        {
-            if error.code() == Some(410) {
-                debug!(%kind, "the watch has expired")
-            } else {
-                warn!(%kind, %error, "the watch is lost")
+        refused_since = (error.code() == Some(403)).then(|| refused_since.unwrap_or_else(Instant::now));
+        match error.code() {
+            Some(403)
+                if !watcher.has_records() || refused_since.is_some_and(|since| since.elapsed() > REFUSAL_GRACE) =>
+            {
+                watcher.give_up(WatchState::Forbidden);
             }
+            Some(404) => watcher.give_up(WatchState::Absent),
+            _ => watcher.lose(&error),
         }
         retry = if started.elapsed() > MAX_RETRY { FIRST_RETRY } else { (retry * 2).min(MAX_RETRY) };
         tokio::time::sleep(retry).await;
@@ -76,6 +76,24 @@ pub async fn watch(cache: Arc<Cache>, api: Api, metrics: Arc<Metrics>, kind: Kin
 }
 
 impl Watcher {
+    fn state(&self) -> Option<WatchState> {
+        self.cache.state(self.kind, &self.namespace)
+    }
+
+    fn has_records(&self) -> bool {
+        matches!(self.state(), Some(WatchState::Live | WatchState::Lost(_)))
+    }
+
+    fn lose(&mut self, error: &Error) {
+        let is_news = self.cache.set_state(self.kind, &self.namespace, WatchState::Lost(Instant::now()));
+        if error.code() == Some(410) {
+            self.version.clear();
+            debug!(kind = %self.kind, "the watch has expired");
+        } else if is_news {
+            warn!(kind = %self.kind, %error, "the watch is lost");
+        }
+    }
+
     fn give_up(&mut self, state: WatchState) {
         self.version.clear();
         // The state comes first: while the watch counts as live, a record that is gone means an object that is gone.

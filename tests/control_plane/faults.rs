@@ -57,6 +57,7 @@ fn no_healthy_job_is_harmed_no_action_is_repeated_and_every_verdict_ends_up_righ
     cluster.tell("start");
     [&first, &second].into_iter().for_each(Operator::await_ready);
     assert!(first.metric("watch_errors_total", &["\"pods\""]) > 0.0);
+    assert!(!first.log().contains("not allowed to list"), "a starting API server's refusal was believed");
     jobs.extend(wave(&space, 5));
 
     in_parallel(jobs.len(), |at| {

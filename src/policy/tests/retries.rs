@@ -122,6 +122,22 @@ fn no_pod_is_replaced_when_most_nodes_are_lost_at_once() {
     assert_eq!(outcome(&world.wait(61).decide(&job)), "Skipped");
 }
 
+#[test]
+fn a_pod_that_was_swept_and_is_listed_again_counts_once() {
+    let (mut world, job) = started_job(enforce(json!({})), protected());
+    world.add_pod(&job, "p", marked());
+    let mut mirror = Mirror::default();
+    for _ in 0..2 {
+        mirror.sweep(Kind::Pod, &"".into(), u32::MAX, u64::MAX);
+        world
+            .objects
+            .iter()
+            .for_each(|(key, object)| drop(mirror.apply(Record::read(key.kind, object).unwrap(), false)));
+    }
+    let facts = mirror.store.facts(&key_of(&job), world.sight, world.now).unwrap();
+    assert_eq!(policy::decide(&facts, world.now).status.free_retries, 1);
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 
