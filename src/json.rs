@@ -15,6 +15,15 @@ pub trait Json {
         self.str().into()
     }
 
+    /// See [`Text::message`].
+    fn message(&self) -> Text {
+        Text::message(self.str())
+    }
+
+    fn texts(&self) -> Vec<Text> {
+        self.items().iter().map(Json::text).collect()
+    }
+
     fn time(&self) -> Time {
         self.str().parse().unwrap_or_default()
     }

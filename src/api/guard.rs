@@ -114,6 +114,9 @@ pub struct GuardStatus {
     /// What the API server would give the workload's pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
+    /// Of a CronJob: how its latest runs went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<Box<RunRecord>>,
     /// The latest 20 findings and actions, oldest first. They outlive pods and Events.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
@@ -164,6 +167,28 @@ pub enum ActionState {
     Skipped,
     Refused,
     Undone,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRecord {
+    /// When a run last succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success: Option<Time>,
+    /// How many runs are known to have failed since then, up to 64.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub failed: u32,
+    /// The cause of the last of those.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub failure_cause: Text,
+    /// How many runs were due and not started since the last that was, up to 100. Those of a suspension do not count.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub skipped: u32,
+    /// Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub skip_reason: Text,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -225,6 +225,10 @@ impl ResourceList {
         }
     }
 
+    pub fn times(&self, count: u32) -> Self {
+        Self(self.0.iter().map(|(name, amount)| (name.clone(), amount.times(count))).collect())
+    }
+
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
         Self(self.0.iter().filter(|(name, _)| keep(name)).cloned().collect())
     }

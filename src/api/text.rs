@@ -7,14 +7,32 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const MAX_BYTES: usize = 2048;
+/// Twice the longest termination message.
+const MAX_MESSAGE_BYTES: usize = 8192;
 
-/// A bounded string with no control characters, so it is safe on a terminal. Equal strings share
+/// A bounded string that is displayed with no control characters, so it is safe on a terminal. Equal strings share
 /// one allocation, which is what keeps ten thousand similar Jobs small.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Text(Option<ArcIntern<String>>);
 
 impl Text {
     pub const EMPTY: Self = Self(None);
+
+    /// What Kubernetes or a container said, for patterns to be matched against. It keeps its line breaks, and more of
+    /// its length.
+    pub fn message(raw: &str) -> Self {
+        Self::new(raw, |c| c != '\n' && is_unsafe(c), MAX_MESSAGE_BYTES)
+    }
+
+    fn new(raw: &str, is_unwanted: fn(char) -> bool, limit: usize) -> Self {
+        let clean: Cow<str> = if raw.contains(is_unwanted) { raw.replace(is_unwanted, " ").into() } else { raw.into() };
+        let text = Self::abridge(clean.trim(), limit);
+        Self((!text.is_empty()).then(|| ArcIntern::from_ref(&*text)))
+    }
+
+    pub fn on_one_line(&self) -> Cow<'_, str> {
+        if self.contains('\n') { self.replace('\n', " ").into() } else { self.as_str().into() }
+    }
 
     pub fn as_str(&self) -> &str {
         self.0.as_ref().map_or("", |text| text.as_str())
@@ -46,9 +64,7 @@ fn is_unsafe(c: char) -> bool {
 
 impl From<&str> for Text {
     fn from(raw: &str) -> Self {
-        let clean: Cow<str> = if raw.contains(is_unsafe) { raw.replace(is_unsafe, " ").into() } else { raw.into() };
-        let text = Self::abridge(clean.trim(), MAX_BYTES);
-        Self((!text.is_empty()).then(|| ArcIntern::from_ref(&*text)))
+        Self::new(raw, is_unsafe, MAX_BYTES)
     }
 }
 
@@ -86,7 +102,7 @@ impl PartialOrd for Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_str().fmt(f)
+        self.on_one_line().fmt(f)
     }
 }
 

@@ -4,13 +4,13 @@ use std::{sync::Arc, time::Instant};
 
 use super::{Store, family::Orphans};
 use crate::{
-    api::{Time, Truth},
+    api::{Text, Time, Truth},
     ingest::{Record, Stored},
     kinds,
     policy::{Policy, liveness::Probe},
     records::{
-        Category, Guard, Key, Kind, LimitRange, Meta, Namespace, Node, Pod, PodPhase, Quota, RuntimeClass, Scope,
-        Workload,
+        Category, Guard, Key, Kind, LimitRange, Meta, Namespace, Node, Pod, PodPhase, Queue, Quota, RuntimeClass,
+        Scope, Workload,
     },
 };
 
@@ -75,9 +75,7 @@ impl Store {
                 let guards = old.into_iter().chain(new).filter_map(Record::as_);
                 guards.flat_map(|guard| self.of_guard(guard)).collect()
             }
-            Record::Node(_) if trouble(old) != trouble(new) => {
-                with_priority(Priority::Normal, self.owners_on(&key.name).flat_map(|owner| self.upward(owner.clone())))
-            }
+            Record::Node(_) if trouble(old) != trouble(new) => with_priority(Priority::Normal, self.on_node(&key.name)),
             _ => Vec::new(),
         };
         if concerns_all(record, old, new) {
@@ -96,10 +94,17 @@ impl Store {
         keys
     }
 
+    fn on_node(&self, node: &Text) -> Vec<Key> {
+        self.owners_on(node).flat_map(|owner| self.upward(owner.clone())).collect()
+    }
+
     fn through_owner(&self, meta: &Meta) -> Vec<Key> {
         let Some(owner) = meta.owner_key() else { return Vec::new() };
         if owner.kind == Kind::CLAIM {
             return Vec::new();
+        }
+        if owner.kind == Kind::NODE {
+            return self.on_node(&owner.name);
         }
         if owner.kind != Kind::POD {
             return self.upward(owner);
@@ -145,14 +150,16 @@ fn concerns_all(record: &Record, old: Option<&Record>, new: Option<&Record>) -> 
         Record::RuntimeClass(_) => differs(old, new, |it: &Arc<RuntimeClass>| it.overhead.clone()),
         Record::Policy(_) => differs(old, new, |it: &Arc<Policy>| (it.meta.uid.clone(), it.generation)),
         Record::Probe(_) => differs(old, new, |it: &Arc<Probe>| (it.generation, it.operator(Kind::default()))),
+        Record::Queue(_) => differs(old, new, |it: &Arc<Queue>| Queue { meta: Meta::default(), ..Queue::clone(it) }),
+        Record::Bare(_) => old.is_none() || new.is_none(),
         _ => false,
     }
 }
 
-/// How a Node is lost, and since when its hardware has been broken.
-fn trouble(record: Option<&Record>) -> (Option<Truth>, Option<Time>) {
-    let Some(node) = record.and_then(Record::as_::<Node>) else { return (None, None) };
-    (node.ready.filter(|_| node.is_lost()), node.hardware_fault.as_ref().map(|fault| fault.time))
+/// How a Node is lost, and what else has been wrong with it since when.
+fn trouble(record: Option<&Record>) -> (Option<Truth>, Vec<(&Text, Time)>) {
+    let Some(node) = record.and_then(Record::as_::<Node>) else { return (None, Vec::new()) };
+    (node.ready.filter(|_| node.is_lost()), node.troubles.iter().map(|(_, note)| (&note.reason, note.time)).collect())
 }
 
 /// From `<kind>-<name>`.

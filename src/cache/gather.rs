@@ -1,16 +1,13 @@
 //! Collects the facts about one workload from the store.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Store,
     family::{Guarded, Orphans, pod_name_prefix},
 };
 use crate::{
-    api::Time,
+    api::{Text, Time},
     ingest::built_in_probes,
     kinds,
     policy::{
@@ -92,10 +89,12 @@ impl Store {
             }
         }
         facts.events = self.events_about(family.iter().map(|member| &member.meta));
-        self.add_scheduling_evidence(&mut facts);
         facts.admission = self.admission(&family, Category::QueueEntry);
         facts.gang = self.admission(&family, Category::PodGroup).or_else(|| self.gang_named_by(&facts.pods));
         facts.limits = self.limits(&key.scope());
+        if top.end().is_none() {
+            facts.needs = self.needs(&facts);
+        }
         facts.operators = self.operators(&facts);
         // Looking for a backlog takes a walk through every workload of the kind.
         let is_old_enough = facts.operators.first().is_some_and(|operator| now >= top.meta.created + operator.timeout);
@@ -105,20 +104,6 @@ impl Store {
             facts.backlog = older.map(|peer| peer.progress.taken_up).max().unwrap_or_default().min(now);
         }
         facts
-    }
-
-    fn add_scheduling_evidence(&self, facts: &mut Facts) {
-        let unplaced = facts.pods().filter(|pod| pod.is_live() && pod.details().unschedulable.is_some());
-        let demands: Vec<_> = unplaced.filter_map(|pod| pod.details().demands.as_ref()).collect();
-        if demands.is_empty() {
-            return;
-        }
-        let names: BTreeSet<_> = demands.iter().flat_map(|each| &each.claims).collect();
-        let claim =
-            |name| Meta { key: Key::new(Kind::CLAIM, &facts.workload.meta.key.namespace, name), ..Meta::default() };
-        let claims: Vec<_> = names.into_iter().map(claim).collect();
-        facts.claim_events = self.events_about(&claims);
-        facts.nodes = self.all(Kind::NODE, &Scope::Cluster).cloned().collect();
     }
 
     pub fn pods_of(&self, owner: &Key) -> Vec<Arc<Pod>> {
@@ -161,7 +146,14 @@ impl Store {
 
     pub fn pod_facts(&self, pod: Arc<Pod>) -> PodFacts {
         let node = self.get(&Key::cluster_scoped(Kind::NODE, &pod.node)).cloned();
-        PodFacts { events: self.events_about([&pod.meta]), node, pod }
+        let has_trouble = pod.phase == PodPhase::Failed || pod.gone || pod.meta.is_deleting();
+        let node_events = if has_trouble { self.node_events(&pod.node) } else { Vec::new() };
+        PodFacts { events: self.events_about([&pod.meta]), node, node_events, pod }
+    }
+
+    /// By its name alone: a kubelet gives that in place of the UID.
+    fn node_events(&self, name: &Text) -> Vec<Arc<Event>> {
+        self.events_about([&Meta { key: Key::cluster_scoped(Kind::NODE, name), ..Meta::default() }])
     }
 
     /// A Job's pods of which only Events are left.
@@ -182,6 +174,7 @@ impl Store {
             let node =
                 events.iter().map(|event| &event.node).find(|node| !node.is_empty()).cloned().unwrap_or_default();
             Some(PodFacts {
+                node_events: self.node_events(&node),
                 pod: Arc::new(Pod { meta, node, phase: PodPhase::Vanished, gone: true, ..Pod::default() }),
                 events,
                 node: None,

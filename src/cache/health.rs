@@ -55,6 +55,8 @@ struct Entry {
     /// Every change from before this moment is in the cache.
     current_at: Instant,
     heard_at: Instant,
+    /// Whether it has been listed, and not been given up since.
+    has_records: bool,
 }
 
 impl Entry {
@@ -89,7 +91,7 @@ impl Health {
         let (mut entries, now) = (BTreeMap::new(), Instant::now());
         for kind in kinds::listed() {
             for scope in if kind.namespaced { scopes } else { &[Scope::Cluster] } {
-                let entry = Entry { state: WatchState::Starting, current_at: now, heard_at: now };
+                let entry = Entry { state: WatchState::Starting, current_at: now, heard_at: now, has_records: false };
                 entries.insert(Watch { kind, scope: scope.clone() }, entry);
             }
         }
@@ -139,6 +141,7 @@ impl Health {
             (Change::Failed, Starting | Absent) => Lost(Instant::now()),
             (Change::Behind | Change::Failed, _) => old,
         };
+        entry.has_records = entry.state == Live || entry.has_records && matches!(entry.state, Lost(_));
         (old.name() != entry.state.name()).then_some((old, entry.state))
     }
 
@@ -166,6 +169,12 @@ impl Health {
                 WatchState::Forbidden if !is_essential => hidden.push(watch.kind),
                 // One listed namespace that is closed to us, or deleted, must not stop the others.
                 WatchState::Forbidden if *scope == Scope::Cluster && watch.scope != Scope::Cluster => {}
+                // A restart of the API server must not take every explanation away for a moment.
+                WatchState::Lost(since)
+                    if watch.kind.is_optional() && entry.has_records && since.elapsed() < MAX_STALENESS =>
+                {
+                    complete.push(watch.kind);
+                }
                 WatchState::Lost(_) if !is_needed(watch.kind) => hidden.push(watch.kind),
                 WatchState::Lost(since) if since.elapsed() < tolerance => {}
                 _ => return Err((watch.kind, state)),
@@ -179,9 +188,9 @@ impl Health {
     }
 }
 
-/// Another project's CRD, however broken, never stands in the way.
-fn is_needed(kind: Kind) -> bool {
-    ESSENTIAL.contains(&kind) || !kind.is_custom
+/// Neither another project's CRD, however broken, nor what only explains a wait ever stands in the way.
+pub fn is_needed(kind: Kind) -> bool {
+    ESSENTIAL.contains(&kind) || !kind.is_custom && !kind.is_optional()
 }
 
 #[cfg(test)]
@@ -215,6 +224,7 @@ mod tests {
             ("policies that were listed once", Kind::JOB_POLICY, vec![current, Failed], true),
             ("forbidden pods", Kind::POD, vec![Forbidden], false),
             ("forbidden pods, in an outage", Kind::POD, vec![current, Forbidden, Failed], false),
+            ("claims that cannot be listed", Kind::CLAIM, vec![Failed], true),
             ("forbidden Events", Kind::EVENT, vec![Forbidden], true),
             ("another project's kind, while it is first listed", KUEUE_WORKLOAD, vec![], false),
             ("another project's kind that cannot be listed", KUEUE_WORKLOAD, vec![Failed], true),

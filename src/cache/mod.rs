@@ -5,6 +5,7 @@ mod family;
 mod gather;
 mod health;
 mod job_syncs;
+mod needs;
 mod reflector;
 mod shared;
 mod store;
@@ -13,7 +14,7 @@ mod watcher;
 
 pub use affected::{Affected, Priority, Trigger, with_priority};
 pub use family::Orphans;
-pub use health::{MAX_STALENESS, WatchState};
+pub use health::{MAX_STALENESS, WatchState, is_needed};
 #[cfg(test)]
 pub use reflector::Reflector;
 pub use reflector::Source;

@@ -97,7 +97,7 @@ impl Cache {
         // What can be seen has changed, and with it what can be concluded. But while one of Kubernetes' own kinds is
         // lost nothing is concluded, and each reconcile asks to be repeated.
         let was_or_is_lost = matches!(old, WatchState::Lost(_)) || matches!(state, WatchState::Lost(_));
-        if watch.kind.is_custom || !was_or_is_lost {
+        if watch.kind.is_custom || watch.kind.is_optional() || !was_or_is_lost {
             self.requeue_everything(&watch.scope);
         }
         true

@@ -42,3 +42,31 @@ pub fn status_of_pool(pool: &Pool) -> GuardStatus {
         ..GuardStatus::default()
     }
 }
+
+/// Of a workload that is not applied yet. `decided` is what its guard would say of the manifest alone.
+pub fn status_before_apply(decided: GuardStatus, foreseen: Option<&(Cause, String)>) -> GuardStatus {
+    let (cause, message) = match foreseen {
+        // This one comes with what a rule would do about it.
+        Some((cause, _)) if decided.phase == Phase::Stuck && decided.cause == cause.name() => return decided,
+        Some((cause, message)) => (*cause, message.as_str()),
+        None => {
+            let own = Cause::named(&decided.cause).filter(|cause| {
+                matches!(cause, Cause::Idle | Cause::Suspended | Cause::Queued | Cause::ManagedElsewhere)
+            });
+            (own.unwrap_or(Cause::Starting), "Nothing was found in its way")
+        }
+    };
+    let mut conditions = decided.conditions;
+    conditions.retain(|condition| condition.r#type != "Progressing");
+    GuardStatus {
+        phase: if cause.is_waiting() { Phase::Waiting } else { Phase::Stuck },
+        cause: cause.into(),
+        class: Some(cause.class()),
+        message: format!("It is not applied yet. {message}").into(),
+        since: None,
+        decision: None,
+        history: Vec::new(),
+        conditions,
+        ..decided
+    }
+}

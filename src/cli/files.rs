@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
+use serde::de::DeserializeOwned;
 
 use super::output;
 use crate::{
@@ -14,8 +15,7 @@ use crate::{
     json::Json,
 };
 
-pub const DUMP_COMMAND: &str =
-    "kubectl get jobs,cronjobs,pods,events,nodes,limitranges,resourcequotas,deployments -A -o json > dump.json";
+pub const DUMP_COMMAND: &str = "kubectl get jobs,cronjobs,pods,events,nodes,limitranges,resourcequotas,deployments,pvc,pv,storageclasses -A -o json > dump.json";
 /// A dump of 100,000 pods takes up to about 2 GiB.
 const MAX_BYTES: u64 = 8 << 30;
 /// No Kubernetes object is above 3 MiB, so no line of one is either, unless it is JSON with no line breaks.
@@ -27,8 +27,13 @@ const MAX_ALIASED_NODES: usize = 1_000_000;
 const MAX_FOLDER_DEPTH: usize = 16;
 const PEEK_BYTES: u64 = 64 << 10;
 
+/// A document, perhaps with more than its records.
+pub trait Parsed: DeserializeOwned + AsRef<Document> {}
+
+impl<D: DeserializeOwned + AsRef<Document>> Parsed for D {}
+
 /// Reads files, folders and `-`, and hands over each document.
-pub fn read(paths: &[PathBuf], mut take: impl FnMut(Document)) -> anyhow::Result<()> {
+pub fn read<D: Parsed>(paths: &[PathBuf], mut take: impl FnMut(D)) -> anyhow::Result<()> {
     for path in paths {
         let mut found = false;
         if path.is_dir() {
@@ -78,7 +83,7 @@ enum Foreign {
 }
 
 /// Returns whether there was any Kubernetes object.
-fn read_file(path: &Path, foreign: Foreign, take: &mut impl FnMut(Document)) -> anyhow::Result<bool> {
+fn read_file<D: Parsed>(path: &Path, foreign: Foreign, take: &mut impl FnMut(D)) -> anyhow::Result<bool> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -89,7 +94,8 @@ fn read_file(path: &Path, foreign: Foreign, take: &mut impl FnMut(Document)) -> 
         Box::new(file)
     };
     let (mut found, mut number) = (false, 0);
-    let mut each = |document: Document| {
+    let mut each = |parsed: D| {
+        let document = parsed.as_ref();
         number += 1;
         match document.shape {
             Shape::Objects => found = true,
@@ -111,7 +117,7 @@ fn read_file(path: &Path, foreign: Foreign, take: &mut impl FnMut(Document)) -> 
                 document.anonymous
             ));
         }
-        take(document);
+        take(parsed);
         Ok(())
     };
     parse(source, &mut each)
@@ -119,7 +125,7 @@ fn read_file(path: &Path, foreign: Foreign, take: &mut impl FnMut(Document)) -> 
     Ok(found)
 }
 
-fn parse(source: impl Read, each: &mut impl FnMut(Document) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn parse<D: Parsed>(source: impl Read, each: &mut impl FnMut(D) -> anyhow::Result<()>) -> anyhow::Result<()> {
     // A byte-order mark decides the encoding: PowerShell writes UTF-16.
     let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
@@ -162,8 +168,11 @@ fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
     bail!("line {}: this is {what}, not JSON or YAML objects", number + 1)
 }
 
-fn parse_json(text: BufReader<impl Read>, each: &mut impl FnMut(Document) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    for document in serde_json::Deserializer::from_reader(text).into_iter::<Document>() {
+fn parse_json<D: Parsed>(
+    text: BufReader<impl Read>,
+    each: &mut impl FnMut(D) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    for document in serde_json::Deserializer::from_reader(text).into_iter::<D>() {
         each(document.map_err(|error| match error.is_eof() {
             true => anyhow!("it is cut short at line {} column {}", error.line(), error.column()),
             false => anyhow!("it is not valid JSON: {error}"),
@@ -172,9 +181,9 @@ fn parse_json(text: BufReader<impl Read>, each: &mut impl FnMut(Document) -> any
     Ok(())
 }
 
-fn parse_yaml(
+fn parse_yaml<D: Parsed>(
     text: &mut BufReader<Bounded<impl Read>>,
-    each: &mut impl FnMut(Document) -> anyhow::Result<()>,
+    each: &mut impl FnMut(D) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -196,7 +205,7 @@ fn parse_yaml(
         with_snippet: false,
     };
     let mut failure = None;
-    for document in serde_saphyr::read_with_options::<_, Document>(&mut *text, options) {
+    for document in serde_saphyr::read_with_options::<_, D>(&mut *text, options) {
         match document {
             Ok(document) => each(document)?,
             Err(error) => {

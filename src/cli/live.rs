@@ -21,7 +21,8 @@ use crate::{
 const CONCURRENT_LISTS: usize = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub async fn read(cluster: &Cluster, scope: &Scope) -> anyhow::Result<Snapshot> {
+/// `may_be_new` says that the namespace need not exist yet.
+pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow::Result<Snapshot> {
     let shared = Mutex::new((Snapshot::default(), 0, Instant::now()));
     let list = async |kind: Kind| {
         if kind == Kind::NAMESPACE
@@ -51,16 +52,22 @@ pub async fn read(cluster: &Cluster, scope: &Scope) -> anyhow::Result<Snapshot> 
     output::progress("");
 
     let mut snapshot = shared.into_inner().0;
-    let mut access =
-        Access { observer: Observer::Snapshot, complete: absent.into_iter().collect(), ..Access::default() };
+    let mut access = Access {
+        observer: Observer::Snapshot,
+        complete: absent.into_iter().collect(),
+        minor_version: cluster.discovery.minor_version(),
+        ..Access::default()
+    };
     for (kind, result) in results {
         match (result.map_err(|error| (error.code(), error)), scope) {
-            (Err((Some(404), _)), Scope::Namespace(name)) if kind == Kind::NAMESPACE => {
+            (Err((Some(404), _)), Scope::Namespace(name)) if kind == Kind::NAMESPACE && !may_be_new => {
                 bail!("there is no namespace \"{name}\"")
             }
             (Ok(()) | Err((Some(404), _)), _) => access.complete.insert(kind),
             // Another project's CRD may be broken, as when its conversion webhook is down.
-            (Err((Some(code), _)), _) if code == 403 || kind.is_custom => access.hidden.insert(kind),
+            (Err((Some(code), _)), _) if code == 403 || kind.is_custom || kind.is_optional() => {
+                access.hidden.insert(kind)
+            }
             (Err((_, error)), _) => return Err(error).with_context(|| format!("cannot list {}", kind.resource())),
         };
     }

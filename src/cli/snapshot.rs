@@ -1,8 +1,8 @@
 //! One look at a cluster, and the verdicts on it.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use super::checked::{Checked, status_of_pool};
+use super::checked::{Checked, status_before_apply, status_of_pool};
 use crate::{
     api::{Text, Time},
     cache::Store,
@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub notes: Vec<String>,
     /// With `--live`: the verdicts without the files.
     pub before: Vec<Checked>,
+    /// With `--live`: each workload that is not applied yet, and what would be in its way.
+    pub foreseen: HashMap<Key, Option<(Cause, String)>>,
 }
 
 impl Snapshot {
@@ -65,10 +67,13 @@ impl Snapshot {
     }
 
     pub fn check(&self, facts: &Facts) -> Checked {
-        let status = match self.store.get::<Pool>(&facts.workload.meta.key) {
+        let mut status = match self.store.get::<Pool>(&facts.workload.meta.key) {
             Some(pool) => status_of_pool(pool),
             None => policy::decide(facts, self.now).status,
         };
+        if let Some(foreseen) = self.foreseen.get(&facts.workload.meta.key) {
+            status = status_before_apply(status, foreseen.as_ref());
+        }
         Checked { workload: facts.workload.clone(), status, node_faults: policy::node_faults(facts, self.now) }
     }
 

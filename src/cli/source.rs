@@ -2,20 +2,22 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::Args;
 
-use super::{connect::Connection, files, inferred, live, output, snapshot::Snapshot};
+use super::{
+    connect::Connection, files, inferred, live, manifest::Manifests, output, preflight::Preflight, snapshot::Snapshot,
+};
 use crate::{
     api::{Text, Time},
     clock,
-    ingest::Record,
+    ingest::{Document, Record},
     kinds,
     policy::{
         Access, Observer, Policy,
         liveness::{LeaseObservation, Observation},
     },
-    records::{Deployment, Guard, Kind, Lease, Scope, Workload},
+    records::{Bare, Deployment, Guard, Kind, Scope, Workload},
 };
 
 #[derive(Args)]
@@ -23,7 +25,7 @@ pub struct Source {
     /// Read a dump instead of the cluster: a file, a folder, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Lay the files over the live cluster, to see what applying them would change
+    /// Lay the files over the live cluster, to see what applying them would change, and what a new workload would be stuck with
     #[arg(long, requires = "files")]
     pub live: bool,
     /// Show what the policies in this file would do, as if they were applied
@@ -39,19 +41,24 @@ impl Source {
     pub async fn read(&self, connection: &Connection, all_namespaces: bool) -> anyhow::Result<(Snapshot, Scope)> {
         let chosen = connection.namespace.as_deref().map(Text::from).filter(|name| !name.is_empty());
         let asked_for = if all_namespaces { Some(Scope::Cluster) } else { chosen.clone().map(Scope::Namespace) };
-        let mut overlay = Vec::new();
+        let (mut overlay, mut objects) = (Vec::new(), Vec::new());
         // `home` is where a manifest that names no namespace goes.
-        let (mut snapshot, scope, home) = if self.files.is_empty() || self.live {
+        let (mut snapshot, scope, home, cluster) = if self.files.is_empty() || self.live {
             let cluster = connection.connect().await?;
             let home = Text::from(cluster.client.default_namespace());
-            files::read(&self.files, |document| {
-                overlay.extend(document.records.into_iter().map(|record| record.or_in(&home)))
+            files::read(&self.files, |manifests: Manifests| {
+                overlay.extend(manifests.document.records.into_iter().map(|record| record.or_in(&home)));
+                objects.extend(manifests.objects);
             })?;
             let scope = asked_for.unwrap_or_else(|| scope_of(&overlay, &home));
-            (live::read(&cluster, &scope).await?, scope, home)
+            let is_to_be_made = |record: &Record| {
+                let key = &record.meta().key;
+                key.kind == Kind::NAMESPACE && scope == Scope::Namespace(key.name.clone())
+            };
+            (live::read(&cluster, &scope, overlay.iter().any(is_to_be_made)).await?, scope, home, Some(cluster))
         } else {
             let home = chosen.unwrap_or("default".into());
-            (self.read_dump(&home)?, asked_for.unwrap_or(Scope::Cluster), home)
+            (self.read_dump(&home)?, asked_for.unwrap_or(Scope::Cluster), home, None)
         };
         snapshot.now = self.now.unwrap_or(snapshot.now);
         let hidden: Vec<_> = kinds::all().filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
@@ -59,10 +66,14 @@ impl Source {
             let note = format!("Could not list {}. Causes that only they would show are missed.", hidden.join(", "));
             snapshot.notes.push(note);
         }
-        if self.live {
+        if let Some(cluster) = cluster.filter(|_| self.live) {
+            let preflight = Preflight::new(&cluster, &objects, &home);
+            let mut new_workloads = preflight.new_workloads(&snapshot);
+            new_workloads.retain(|(key, _)| scope.overlaps(&key.scope()));
             snapshot.before = snapshot.check_all(&scope);
             Arc::make_mut(&mut snapshot.access).observer = Observer::Preview;
             overlay.into_iter().for_each(|record| snapshot.lay_over(record));
+            preflight.run(&new_workloads, &mut snapshot).await.context("cannot try the new workloads' pods")?;
         }
         if !self.policy.is_empty() {
             let namespaces = if scope == Scope::Cluster { namespaces_in_use(&snapshot) } else { vec![home] };
@@ -74,7 +85,7 @@ impl Source {
     fn read_dump(&self, home: &Text) -> anyhow::Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         let mut access = Access { observer: Observer::Snapshot, ..Access::default() };
-        files::read(&self.files, |document| {
+        files::read(&self.files, |document: Document| {
             access.complete.extend(document.kinds);
             snapshot.now = snapshot.now.max(document.newest);
             document.records.into_iter().for_each(|record| snapshot.store.insert(record.or_in(home)));
@@ -97,7 +108,7 @@ impl Source {
         for probe in snapshot.probes_in_use() {
             let store = &snapshot.store;
             let leases =
-                store.all::<Lease>(Kind::LEASE, &Scope::Cluster).filter(|lease| probe.names_lease(&lease.meta.key));
+                store.all::<Bare>(Kind::LEASE, &Scope::Cluster).filter(|lease| probe.names_lease(&lease.meta.key));
             let deployments = store
                 .all::<Deployment>(Kind::DEPLOYMENT, &Scope::Cluster)
                 .filter(|deployment| probe.selects(deployment));
@@ -124,7 +135,7 @@ impl Source {
     fn lay_policies_over(&self, snapshot: &mut Snapshot, namespaces: &[Text]) -> anyhow::Result<()> {
         for path in &self.policy {
             let mut policies = Vec::new();
-            files::read(std::slice::from_ref(path), |document| {
+            files::read(std::slice::from_ref(path), |document: Document| {
                 policies.extend(document.records.iter().filter_map(Record::as_::<Policy>).cloned())
             })?;
             if policies.is_empty() {

@@ -8,6 +8,7 @@ use clap::Args;
 use super::{
     checked::Checked,
     connect::Connection,
+    objects,
     output::{self, Format},
     snapshot::Snapshot,
     source::Source,
@@ -21,6 +22,7 @@ use crate::{
 };
 
 const MAX_PODS: usize = 10;
+const MAX_OBJECTS: usize = 12;
 const MAX_TIMELINE: usize = 40;
 
 #[derive(Args)]
@@ -69,6 +71,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
             let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
             verdict(out, &checked, snapshot.now)?;
             section(out, "Pods", pods(&facts), limit(MAX_PODS), Keep::First)?;
+            section(out, "Objects", objects::lines(&facts, &snapshot), limit(MAX_OBJECTS), Keep::First)?;
             section(out, "Timeline", timeline(&facts, &checked), limit(MAX_TIMELINE), Keep::Last)?;
         }
     }
@@ -186,12 +189,17 @@ fn timeline(facts: &Facts, checked: &Checked) -> Vec<String> {
         .iter()
         .chain([facts])
         .flat_map(|facts| &facts.events)
-        .chain(all_pods(facts).flat_map(|pod| &pod.events));
+        .chain(all_pods(facts).flat_map(|pod| pod.events.iter().chain(&pod.node_events)));
     let events = events.map(|event| {
         let repeats =
             if event.count > 1 { format!(" ({} times, last at {})", event.count, event.last) } else { String::new() };
         let about = event.meta.owner_key().map(|key| key.to_string()).unwrap_or_default();
-        (event.first, about, event.reason.clone(), format!("{}{repeats}", Text::abridge(&event.message, 200)))
+        (
+            event.first,
+            about,
+            event.reason.clone(),
+            format!("{}{repeats}", Text::abridge(&event.message.on_one_line(), 200)),
+        )
     });
     let history = checked.status.history.iter().map(|entry| {
         let action = entry
@@ -208,5 +216,7 @@ fn timeline(facts: &Facts, checked: &Checked) -> Vec<String> {
     let mut entries: Vec<_> =
         created.chain(events).chain(history).filter(|(time, ..)| time.known().is_some()).collect();
     entries.sort_by_key(|(time, ..)| *time);
+    // Pods may share a node.
+    entries.dedup();
     entries.into_iter().map(|(time, source, what, message)| format!("{time}\t{source}\t{what}\t{message}")).collect()
 }

@@ -12,12 +12,16 @@ use crate::{json::Json, kinds, records::Kind};
 
 const POLL: Duration = Duration::from_secs(2);
 
-/// The version of each custom kind that is installed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Served(BTreeMap<Kind, &'static str>);
+pub struct Served {
+    /// The version of each custom kind that is installed.
+    kinds: BTreeMap<Kind, &'static str>,
+    /// Of the API server itself.
+    minor_version: Option<u32>,
+}
 
 impl Served {
-    fn read(document: &Value) -> Self {
+    fn read(document: &Value, minor_version: Option<u32>) -> Self {
         let groups = document.get("items").unwrap_or(&document["groups"]).items();
         let version_of = |kind: Kind| {
             let group =
@@ -32,7 +36,7 @@ impl Served {
             };
             Some((kind, kind.versions.iter().copied().find(is_served)?))
         };
-        Self(kinds::all().filter(|kind| kind.is_custom).filter_map(version_of).collect())
+        Self { kinds: kinds::all().filter(|kind| kind.is_custom).filter_map(version_of).collect(), minor_version }
     }
 }
 
@@ -49,7 +53,12 @@ impl Discovery {
 
     /// Absent if the kind is not installed.
     pub fn version(&self, kind: Kind) -> Option<&'static str> {
-        if kind.is_custom { self.served.borrow().0.get(&kind).copied() } else { Some(kind.preferred_version()) }
+        if kind.is_custom { self.served.borrow().kinds.get(&kind).copied() } else { Some(kind.preferred_version()) }
+    }
+
+    /// Such as 34 for Kubernetes 1.34.
+    pub fn minor_version(&self) -> Option<u32> {
+        self.served.borrow().minor_version
     }
 
     /// Wakes when a kind comes, goes or changes its version.
@@ -88,7 +97,10 @@ impl Discovery {
                 if body.is_empty() { head.status.to_string().into() } else { status["message"].text().or(plain) };
             return Err(Error::Status { code: head.status.as_u16(), message: message.to_string() });
         }
-        let served = Served::read(&serde_json::from_slice(&body)?);
+        // An upgrade changes the document too. Managed clusters add a "+".
+        let version = self.client.apiserver_version().await.ok();
+        let minor = version.and_then(|version| version.minor.trim_end_matches('+').parse().ok());
+        let served = Served::read(&serde_json::from_slice(&body)?, minor.or(self.minor_version()));
         self.served.send_if_modified(|known| std::mem::replace(known, served.clone()) != served);
         Ok(head.headers.get(header::ETAG).cloned())
     }

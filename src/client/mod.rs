@@ -8,6 +8,7 @@ mod election;
 mod error;
 mod layers;
 mod leadership;
+mod preflight;
 mod probes;
 mod watch;
 

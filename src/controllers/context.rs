@@ -33,11 +33,12 @@ pub struct Context {
 impl Context {
     /// What can be seen around an object. If that is too little to decide anything, how to wait.
     pub fn access(&self, key: &Key) -> Result<Arc<Access>, Action> {
-        let access = self.cache.access(&key.scope(), Duration::ZERO).map_err(|_| Action::requeue(WHILE_BLIND))?;
+        let mut access = self.cache.access(&key.scope(), Duration::ZERO).map_err(|_| Action::requeue(WHILE_BLIND))?;
         // Its own kind's records may be stale or missing. Everything is reconciled when that watch is back.
         if self.cache.watch_state(key.kind, &key.scope()) != Some(WatchState::Live) {
             return Err(Action::await_change());
         }
+        Arc::make_mut(&mut access).minor_version = self.cluster.discovery.minor_version();
         Ok(access)
     }
 

@@ -193,3 +193,9 @@ impl<'de> Visitor<'de> for Object<'_> {
         Ok(Found { shape, kindless: Vec::new() })
     }
 }
+
+impl AsRef<Self> for Document {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}

@@ -2,53 +2,12 @@
 
 use serde_json::Value;
 
-use super::placement;
 use crate::{
     api::{ResourceList, Time},
     json::{self, Json},
     kinds::{labels, last_edited},
-    records::{Deployment, LimitItem, LimitRange, Meta, Node, Note, Quota, QuotaScope},
+    records::{Deployment, LimitItem, LimitRange, Meta, Quota, QuotaScope},
 };
-
-/// The labels that make up a node's zone, each after the older one that Kubernetes prefers to it.
-const REGION_LABELS: [&str; 2] = ["failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"];
-const ZONE_LABELS: [&str; 2] = ["failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone"];
-const EXCLUDE_DISRUPTION: &str = "node.kubernetes.io/exclude-disruption";
-
-pub fn node(meta: Meta, object: &Value) -> Node {
-    let ready = object["status"]["conditions"].condition("Ready");
-    let labels = &object["metadata"]["labels"];
-    let first_of = |names: [&str; 2]| names.into_iter().find_map(|name| labels[name].as_str()).unwrap_or_default();
-    Node {
-        meta,
-        ready: ready.is_object().then(|| ready["status"].truth()),
-        since: ready["lastTransitionTime"].time(),
-        zone: format!("{}/{}", first_of(REGION_LABELS), first_of(ZONE_LABELS)).into(),
-        counts_for_zone: labels[EXCLUDE_DISRUPTION].is_null(),
-        offer: placement::offer(object),
-        hardware_fault: hardware_fault(&object["status"]["conditions"]).map(Box::new),
-    }
-}
-
-/// As the node agents of EKS and AKS, and NVSentinel, report one.
-fn hardware_fault(conditions: &Value) -> Option<Note> {
-    let is_fault = |condition: &&Value| match condition["type"].str() {
-        "AcceleratedHardwareReady" => condition["status"] == "False",
-        "SysLogsXIDError"
-        | "SysLogsSXIDError"
-        | "SysLogsGPUFallenOff"
-        | "GPUMissing"
-        | "NVLinkStatusInactive"
-        | "XIDErrors" => condition["status"] == "True",
-        _ => false,
-    };
-    let note = |it: &Value| Note {
-        reason: it["type"].text(),
-        message: it["message"].text(),
-        time: it["lastTransitionTime"].time(),
-    };
-    conditions.items().iter().filter(is_fault).map(note).max_by_key(|note| note.time)
-}
 
 /// With the API server's defaults, which a manifest that is not applied yet lacks.
 fn limit_item(item: &Value) -> Option<LimitItem> {
@@ -83,7 +42,7 @@ pub fn quota(meta: Meta, object: &Value) -> Quota {
     let selected = spec["scopeSelector"]["matchExpressions"].items().iter().map(|scope| QuotaScope {
         name: scope["scopeName"].text(),
         operator: scope["operator"].text(),
-        values: scope["values"].items().iter().map(Json::text).collect(),
+        values: scope["values"].texts(),
     });
     Quota {
         edited: last_edited(object).or(meta.created),

@@ -83,8 +83,20 @@ const NODE: Mask = Only(
     ],
 );
 
-const REQUESTS: (&str, Mask) = ("resources", Only(&["requests"], &[]));
-const CONTAINER: Mask = Only(&["name", "restartPolicy"], &[REQUESTS]);
+const CONTAINER: Mask =
+    Only(&["name", "restartPolicy", "resources"], &[("volumeMounts", Only(&["name", "mountPath"], &[]))]);
+const PRESENCE: Mask = Only(&[], &[]);
+const POD_VOLUME: Mask = Only(
+    &["name", "persistentVolumeClaim", "hostPath", "local", "nfs", "emptyDir", "image"],
+    &[
+        ("configMap", Only(&["name"], &[])),
+        ("secret", Only(&["secretName"], &[])),
+        ("csi", Only(&["driver", "volumeHandle"], &[])),
+        ("ephemeral", PRESENCE),
+        ("projected", PRESENCE),
+        ("downwardAPI", PRESENCE),
+    ],
+);
 const EXIT: Mask = Only(&["exitCode", "reason", "message", "startedAt", "finishedAt"], &[]);
 const STATE: Mask = Only(&["waiting", "running"], &[("terminated", EXIT)]);
 const CONTAINER_STATUS: Mask = Only(&["name", "restartCount"], &[("state", STATE), ("lastState", STATE)]);
@@ -97,11 +109,10 @@ const POD: Mask = Only(
         (
             "spec",
             Only(
-                &["nodeName", "nodeSelector", "schedulerName", "overhead"],
+                &["nodeName", "nodeSelector", "schedulerName", "overhead", "resources", "resourceClaims"],
                 &[
-                    REQUESTS,
                     ("affinity", Only(&["nodeAffinity"], &[])),
-                    ("volumes", Only(&["persistentVolumeClaim"], &[])),
+                    ("volumes", POD_VOLUME),
                     ("containers", CONTAINER),
                     ("initContainers", CONTAINER),
                     ("tolerations", Only(&["key", "operator", "value", "effect", "tolerationSeconds"], &[])),
@@ -111,7 +122,7 @@ const POD: Mask = Only(
         (
             "status",
             Only(
-                &["phase", "reason", "message", "startTime"],
+                &["phase", "reason", "message", "startTime", "resourceClaimStatuses"],
                 &[CONDITIONS, ("containerStatuses", CONTAINER_STATUS), ("initContainerStatuses", CONTAINER_STATUS)],
             ),
         ),
@@ -141,7 +152,15 @@ const EVENT_FIELDS: &[&str] = &[
 /// For a workload, and for an object whose kind has not come yet.
 pub const ANY_KIND: Mask = Only(
     EVENT_FIELDS,
-    &[("apiVersion", All), ("metadata", METADATA), ("spec", All), ("status", All), ("overhead", All)],
+    &[
+        ("apiVersion", All),
+        ("metadata", METADATA),
+        ("spec", All),
+        ("status", All),
+        ("overhead", All),
+        ("provisioner", All),
+        ("volumeBindingMode", All),
+    ],
 );
 
 /// What is kept of an object of this kind.
@@ -155,7 +174,13 @@ pub fn of(kind: Kind) -> Mask {
         Category::Guard => Only(&["spec", "status"], &[("metadata", Only(IDENTITY, &[OWNERS, ("generation", All)]))]),
         Category::Deployment => Only(&[], &[("metadata", METADATA), STATUS_CONDITIONS]),
         Category::QueueEntry => {
-            Only(&[], &[("metadata", METADATA), ("spec", Only(&["active", "queueName"], &[])), STATUS_CONDITIONS])
+            const SPEC: Mask = Only(&["active", "queueName"], &[("podSets", Only(&["minCount"], &[]))]);
+            Only(&[], &[("metadata", METADATA), ("spec", SPEC), STATUS_CONDITIONS])
+        }
+        Category::ResourceSlice => {
+            const DEVICE: Mask =
+                Only(&["allowMultipleAllocations"], &[("basic", Only(&["allowMultipleAllocations"], &[]))]);
+            Only(&[], &[("metadata", METADATA), ("spec", Only(&["driver", "nodeName"], &[("devices", DEVICE)]))])
         }
         _ => ANY_KIND,
     }

@@ -136,7 +136,7 @@ fn samples(kind: Kind, recorded: &[Value]) -> Vec<Value> {
 #[test]
 fn no_reader_reads_a_field_that_the_mask_drops() {
     let (recorded, mut random) = (recorded_cases().concat(), Rng::with_seed(7));
-    for kind in kinds::all().filter(|kind| *kind != Kind::CLAIM) {
+    for kind in kinds::all() {
         let (samples, mut records) = (samples(kind, &recorded), 0);
         for _ in 0..SAMPLES_PER_KIND {
             let mut whole = random.choice(&samples).unwrap().clone();

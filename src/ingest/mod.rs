@@ -1,15 +1,18 @@
 //! From an object or a dump to slim records.
 
+mod devices;
 mod document;
 mod evidence;
 mod mask;
 #[cfg(test)]
 mod mask_tests;
+mod node;
 mod ours;
 mod placement;
 mod pod;
 mod record;
 mod slim;
+mod storage;
 
 pub use document::{Document, Shape};
 pub use ours::built_in_probes;

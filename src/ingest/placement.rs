@@ -2,33 +2,38 @@
 
 use serde_json::Value;
 
+use super::devices;
 use crate::{
     api::{Quantity, ResourceList, Text},
     json::Json,
     kinds,
-    records::{ContainerKind, Demands, Labels, NodeRequirement, Offer, Taint, Toleration},
+    records::{ContainerKind, Demands, Labels, NodeRequirement, NodeTerms, Offer, Taint, Toleration},
 };
 
-pub fn demands(spec: &Value) -> Demands {
-    let required = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-    let claims = spec["volumes"].items().iter().map(|volume| volume["persistentVolumeClaim"]["claimName"].text());
+pub fn demands(namespace: &Text, pod: &Value) -> Demands {
+    let spec = &pod["spec"];
     Demands {
         scheduler: spec["schedulerName"].text().or(|| "default-scheduler".into()),
         labels: Labels(
             spec["nodeSelector"].entries().map(|(name, value)| (name.as_str().into(), value.text())).collect(),
         ),
-        terms: required.is_object().then(|| required["nodeSelectorTerms"].items().iter().map(term).collect()),
+        terms: terms(&spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]),
         tolerations: spec["tolerations"].items().iter().map(toleration).collect(),
         requests: requests(spec),
-        claims: claims.filter(|name| !name.is_empty()).collect(),
+        device_claims: devices::of_pod(namespace, pod),
     }
+}
+
+/// Of a node selector, if there is one.
+pub fn terms(selector: &Value) -> Option<NodeTerms> {
+    selector.is_object().then(|| selector["nodeSelectorTerms"].items().iter().map(term).collect())
 }
 
 fn term(term: &Value) -> Vec<NodeRequirement> {
     let requirement = |source: &Value, label: Option<Text>| NodeRequirement {
         label,
         operator: source["operator"].text(),
-        values: source["values"].items().iter().map(Json::text).collect(),
+        values: source["values"].texts(),
     };
     let on_labels = term["matchExpressions"].items().iter().map(|each| requirement(each, Some(each["key"].text())));
     on_labels.chain(term["matchFields"].items().iter().map(|each| requirement(each, None))).collect()
@@ -49,6 +54,8 @@ fn requests(spec: &Value) -> ResourceList {
     let (mut running, mut peak) = (ResourceList::default(), ResourceList::default());
     for (container, kind) in kinds::containers(spec) {
         let mut with_it = ResourceList::from_json(&container["resources"]["requests"]);
+        // As the API server would, for a pod that it has yet to see.
+        with_it.fill_from(&ResourceList::from_json(&container["resources"]["limits"]));
         with_it.add(&running);
         peak.merge(&with_it, Quantity::max);
         if kind != ContainerKind::Init {

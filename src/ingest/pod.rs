@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     mask::{DEFAULT_CONTAINER, GANG_ANNOTATION, GANG_LABEL},
-    placement,
+    placement, storage,
 };
 use crate::{
     api::{Seconds, Text, Time, names},
@@ -19,19 +19,20 @@ const DEFAULT_TOLERATION: Seconds = 300;
 fn note(source: &Value) -> Note {
     Note {
         reason: source["reason"].text(),
-        message: source["message"].text(),
+        message: source["message"].message(),
         time: source["lastTransitionTime"].time(),
     }
 }
 
-fn exit(state: &Value) -> Option<Box<Exit>> {
+fn exit(state: &Value, memory_limit: &Value) -> Option<Box<Exit>> {
     let exit = state.get("terminated").filter(|exit| exit.is_object())?;
     Some(Box::new(Exit {
         code: exit["exitCode"].as_i64().unwrap_or_default() as i32,
         reason: exit["reason"].text(),
-        message: exit["message"].text(),
+        message: exit["message"].message(),
         started: exit["startedAt"].time(),
         finished: exit["finishedAt"].time(),
+        memory_limit: if exit["reason"] == "OOMKilled" { memory_limit.text() } else { Text::EMPTY },
     }))
 }
 
@@ -41,7 +42,8 @@ fn containers(pod: &Value) -> Box<[Container]> {
     let container = |(spec, kind): (&Value, _)| {
         let status = statuses().find(|status| status["name"] == spec["name"]).unwrap_or(&Value::Null);
         let state = &status["state"];
-        let state = match exit(state) {
+        let limit = spec["resources"]["limits"].get("memory").unwrap_or(&pod["spec"]["resources"]["limits"]["memory"]);
+        let state = match exit(state, limit) {
             Some(exit) => State::Exited(exit),
             None if state["running"].is_object() => State::Running(state["running"]["startedAt"].time()),
             None if state["waiting"].is_object() => State::Waiting(Box::new(note(&state["waiting"]))),
@@ -52,7 +54,7 @@ fn containers(pod: &Value) -> Box<[Container]> {
             kind,
             restarts: status["restartCount"].count().unwrap_or(0),
             state,
-            last_exit: exit(&status["lastState"]),
+            last_exit: exit(&status["lastState"], limit),
         }
     };
     kinds::containers(&pod["spec"]).map(container).collect()
@@ -86,9 +88,12 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
     let (labels, annotations) = (&metadata["labels"], &metadata["annotations"]);
     let node = pod["spec"]["nodeName"].text();
     let unless_true = |r#type| Some(conditions.condition(r#type)).filter(|condition| condition["status"] == "False");
+    let containers = containers(pod);
+    let keeps_volumes = matches!(status["phase"].str(), "" | "Pending")
+        || containers.iter().flat_map(Container::messages).any(|message| message.contains('/'));
     let details = Details {
         reason: status["reason"].text(),
-        message: status["message"].text(),
+        message: status["message"].message(),
         unschedulable: unless_true("PodScheduled").map(note),
         disruption: conditions.holding("DisruptionTarget").map(note),
         retry: conditions.holding(names::RETRY_CONDITION).map(note),
@@ -101,7 +106,8 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
         } else {
             Text::EMPTY
         },
-        demands: node.is_empty().then(|| placement::demands(&pod["spec"]).into()),
+        demands: node.is_empty().then(|| placement::demands(&meta.key.namespace, pod).into()),
+        volumes: if keeps_volumes { storage::of_pod(&meta.key.name, &pod["spec"]) } else { Vec::new() },
         index: index_attempt(annotations),
         origin: annotations[names::ORIGIN].text(),
         idle: annotations[names::IDLE].is_true(),
@@ -119,7 +125,7 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
         started: status["startTime"]
             .time()
             .or(conditions.holding("PodScheduled").map_or(Time::UNKNOWN, |it| it["lastTransitionTime"].time())),
-        containers: containers(pod),
+        containers,
         conditions: conditions
             .items()
             .iter()
@@ -134,12 +140,12 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
     }
 }
 
-/// Only an Event about a pod, a claim or a workload.
+/// Only an Event about a pod, a claim, a node or a workload.
 pub fn read_event(event: &Value) -> Option<Event> {
     let either = |core: &str, newer: &str| event.get(core).filter(|value| !value.is_null()).unwrap_or(&event[newer]);
     let about = either("involvedObject", "regarding");
     let kind = kinds::find(about["apiVersion"].str(), about["kind"].str())
-        .filter(|kind| [Kind::POD, Kind::CLAIM].contains(kind) || kind.owns_pods())?;
+        .filter(|kind| [Kind::POD, Kind::CLAIM, Kind::NODE].contains(kind) || kind.owns_pods())?;
     let metadata = &event["metadata"];
     let first = either("firstTimestamp", "deprecatedFirstTimestamp").time().or(event["eventTime"].time());
     let last = either("lastTimestamp", "deprecatedLastTimestamp")
@@ -156,7 +162,7 @@ pub fn read_event(event: &Value) -> Option<Event> {
             ..Meta::default()
         },
         reason: event["reason"].text(),
-        message: either("message", "note").text(),
+        message: either("message", "note").message(),
         container: about["fieldPath"].str().split(['{', '}']).nth(1).unwrap_or_default().into(),
         node: either("source", "deprecatedSource")["host"].text(),
         first: first.or(last),

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{evidence, ours, pod};
+use super::{devices, evidence, node, ours, pod, storage};
 use crate::{
     api::{ResourceList, Text},
     json::Json,
     kinds::{self, queues},
     policy::{Policy, liveness::Probe, pool::Pool},
     records::{
-        Admission, Category, Deployment, Event, Guard, Key, Kind, Lease, LimitRange, Meta, Namespace, Node, Owner, Pod,
-        Quota, RuntimeClass, Workload,
+        Admission, Bare, Category, Claim, Deployment, DeviceClaim, DeviceClass, Event, Guard, Key, Kind, LimitRange,
+        Meta, Namespace, Node, Owner, Pod, Queue, Quota, ResourceSlice, RuntimeClass, StorageClass, Volume, Workload,
     },
 };
 
@@ -62,7 +62,14 @@ records! {
     Policy(it => it.meta),
     Guard(it => it.meta),
     Probe(it => it.meta),
-    Lease(it => it.meta),
+    Claim(it => it.meta),
+    Volume(it => it.meta),
+    StorageClass(it => it.meta),
+    Queue(it => it.meta),
+    DeviceClaim(it => it.meta),
+    DeviceClass(it => it.meta),
+    ResourceSlice(it => it.meta),
+    Bare(it => it.meta),
     Deployment(it => it.meta),
 }
 
@@ -106,7 +113,7 @@ impl Record {
             Category::QueueEntry => queues::kueue_workload(meta, object).into(),
             Category::PodGroup => queues::pod_group(meta, object).into(),
             Category::Namespace => Namespace { meta, labels: kinds::labels(object) }.into(),
-            Category::Node => evidence::node(meta, object).into(),
+            Category::Node => node::read(meta, object).into(),
             Category::LimitRange => evidence::limit_range(meta, object).into(),
             Category::ResourceQuota => evidence::quota(meta, object).into(),
             Category::RuntimeClass => {
@@ -114,8 +121,14 @@ impl Record {
             }
             Category::Pod => pod::read(meta, object).into(),
             Category::Event => pod::read_event(object)?.into(),
-            Category::Claim => return None,
-            Category::Lease => Lease { meta }.into(),
+            Category::Claim => storage::claim(meta, object).into(),
+            Category::Volume => storage::volume(meta, object).into(),
+            Category::StorageClass => storage::class(meta, object).into(),
+            Category::Queue => queues::queue(meta, object).into(),
+            Category::DeviceClaim => devices::claim(meta, object).into(),
+            Category::DeviceClass => devices::class(meta, object).into(),
+            Category::ResourceSlice => devices::slice(meta, object).into(),
+            Category::Lease | Category::PriorityClass => Bare { meta }.into(),
             Category::Deployment => evidence::deployment(meta, object).into(),
         })
     }
@@ -137,6 +150,9 @@ impl Record {
             Self::LimitRange(it) => Arc::get_mut(it).map(|it| &mut it.meta),
             Self::Quota(it) => Arc::get_mut(it).map(|it| &mut it.meta),
             Self::Admission(it) => Arc::get_mut(it).map(|it| &mut it.meta),
+            Self::Claim(it) => Arc::get_mut(it).map(|it| &mut it.meta),
+            Self::Queue(it) => Arc::get_mut(it).map(|it| &mut it.meta),
+            Self::DeviceClaim(it) => Arc::get_mut(it).map(|it| &mut it.meta),
             Self::Policy(it) => Arc::get_mut(it).map(|it| &mut it.meta),
             _ => None,
         };

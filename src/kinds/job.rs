@@ -88,15 +88,6 @@ fn replacement_policy(job: &Value) -> ReplacementPolicy {
     if was_applied { ReplacementPolicy::Written } else { ReplacementPolicy::Defaulted }
 }
 
-/// How many indexes a list such as `1,3-5` holds.
-fn index_count(list: &str) -> u32 {
-    let length = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
-    };
-    list.split(',').filter_map(length).fold(0, u32::saturating_add)
-}
-
 fn read(job: &Value, workload: &mut Workload) {
     let (spec, status) = (&job["spec"], &job["status"]);
     let mut role = role("main", spec, replacement_policy(job));
@@ -108,7 +99,9 @@ fn read(job: &Value, workload: &mut Workload) {
     }
     let count = |field: &str| status[field].count().unwrap_or(0);
     let uncounted = status["uncountedTerminatedPods"]["succeeded"].items().len() as u32;
-    let done = count("succeeded").saturating_add(uncounted).saturating_add(index_count(status["failedIndexes"].str()));
+    let done = count("succeeded")
+        .saturating_add(uncounted)
+        .saturating_add(job_terms::count_indexes(status["failedIndexes"].str()));
     workload.desired_pods = match spec["completions"].count() {
         Some(completions) => role.count.min(completions.saturating_sub(done)),
         // In a work queue, the first success means that no more pods are needed.

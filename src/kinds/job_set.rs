@@ -59,14 +59,13 @@ fn read(job_set: &Value, workload: &mut Workload) {
 
 fn terms(job_set: &Value) -> GangTerms {
     let (spec, status) = (&job_set["spec"], &job_set["status"]);
-    let texts = |list: &Value| list.items().iter().map(Json::text).collect::<Vec<_>>();
     let rule = |rule: &Value| GangRule {
         is_charged_restart: rule["action"] == "RestartJobSet",
-        roles: texts(&rule["targetReplicatedJobs"]),
-        reasons: texts(&rule["onJobFailureReasons"]),
-        message_patterns: texts(&rule["onJobFailureMessagePatterns"]),
+        roles: rule["targetReplicatedJobs"].texts(),
+        reasons: rule["onJobFailureReasons"].texts(),
+        message_patterns: rule["onJobFailureMessagePatterns"].texts(),
     };
-    let roles = texts(&spec["successPolicy"]["targetReplicatedJobs"]);
+    let roles = spec["successPolicy"]["targetReplicatedJobs"].texts();
     let is_target = |replicated: &&Value| roles.is_empty() || roles.contains(&replicated["name"].text());
     let targets = spec["replicatedJobs"].items().iter().filter(is_target);
     let jobs = targets.map(|replicated| replicated["replicas"].count().unwrap_or(1)).fold(0, u32::saturating_add);

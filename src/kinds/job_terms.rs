@@ -24,6 +24,7 @@ pub fn read(job: &Value) -> JobTerms {
         indexes_to_spare: spec["maxFailedIndexes"]
             .count()
             .map(|max| max.saturating_sub(count_indexes(status["failedIndexes"].str()))),
+        failed_indexes: status["failedIndexes"].text(),
         has_success_policy: spec["successPolicy"].is_object(),
         completions: spec["completions"].count(),
         succeeded: status["succeeded"].count().unwrap_or(0).saturating_add(uncounted["succeeded"].items().len() as u32),
@@ -35,7 +36,7 @@ pub fn read(job: &Value) -> JobTerms {
 }
 
 /// Of a list such as `1,3-5`.
-fn count_indexes(list: &str) -> u32 {
+pub fn count_indexes(list: &str) -> u32 {
     let length = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)

@@ -55,6 +55,10 @@ const OTHER_KINDS: &[Kind] = &[
     queues::KUEUE_WORKLOAD,
     queues::VOLCANO_POD_GROUP,
     queues::SCHEDULER_POD_GROUP,
+    queues::LOCAL_QUEUE,
+    queues::CLUSTER_QUEUE,
+    queues::KUEUE_PRIORITY_CLASS,
+    queues::VOLCANO_QUEUE,
     Kind::NAMESPACE,
     Kind::NODE,
     Kind::LIMIT_RANGE,
@@ -63,6 +67,12 @@ const OTHER_KINDS: &[Kind] = &[
     Kind::POD,
     Kind::EVENT,
     Kind::CLAIM,
+    Kind::VOLUME,
+    Kind::STORAGE_CLASS,
+    Kind::DEVICE_CLAIM,
+    Kind::DEVICE_CLAIM_TEMPLATE,
+    Kind::DEVICE_CLASS,
+    Kind::RESOURCE_SLICE,
     Kind::LEASE,
     Kind::DEPLOYMENT,
 ];
@@ -87,7 +97,7 @@ pub fn probed() -> impl Iterator<Item = Kind> {
 
 /// The kinds of which every object is read. Leases and Deployments are only looked up, by the probes that name them.
 pub fn listed() -> impl Iterator<Item = Kind> {
-    all().filter(|kind| !matches!(kind.category, Category::Claim | Category::Lease | Category::Deployment))
+    all().filter(|kind| !matches!(kind.category, Category::Lease | Category::Deployment))
 }
 
 /// The group matters: Volcano also has a `Job`. Only an object with no `apiVersion` is known by its name alone.

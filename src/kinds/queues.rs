@@ -1,16 +1,25 @@
-//! The objects with which queues and gang schedulers let a workload in.
+//! Queues and gang schedulers, and the objects with which they let a workload in.
 
 use serde_json::Value;
 
 use super::{BuiltInProbe, last_status_write};
 use crate::{
-    api::names,
+    api::{Quantity, ResourceList, names},
     json::{self, Json},
-    records::{Admission, Category, Kind, KindSpec, Meta},
+    records::{Admission, Category, Key, Kind, KindSpec, Meta, Note, Queue},
 };
 
-pub const KUEUE_WORKLOAD: Kind =
-    Kind(&KindSpec::custom(Category::QueueEntry, "Workload", "kueue.x-k8s.io", "workloads", &["v1beta2", "v1beta1"]));
+const fn of_kueue(category: Category, name: &'static str, plural: &'static str) -> KindSpec {
+    KindSpec::custom(category, name, "kueue.x-k8s.io", plural, &["v1beta2", "v1beta1"])
+}
+
+pub const KUEUE_WORKLOAD: Kind = Kind(&of_kueue(Category::QueueEntry, "Workload", "workloads"));
+pub const LOCAL_QUEUE: Kind = Kind(&of_kueue(Category::Queue, "LocalQueue", "localqueues"));
+pub const CLUSTER_QUEUE: Kind = Kind(&of_kueue(Category::Queue, "ClusterQueue", "clusterqueues").cluster_scoped());
+pub const KUEUE_PRIORITY_CLASS: Kind =
+    Kind(&of_kueue(Category::PriorityClass, "WorkloadPriorityClass", "workloadpriorityclasses").cluster_scoped());
+pub const VOLCANO_QUEUE: Kind =
+    Kind(&KindSpec::custom(Category::Queue, "Queue", "scheduling.volcano.sh", "queues", &["v1beta1"]).cluster_scoped());
 pub const VOLCANO_POD_GROUP: Kind =
     Kind(&KindSpec::custom(Category::PodGroup, "PodGroup", "scheduling.volcano.sh", "podgroups", &["v1beta1"]));
 pub const SCHEDULER_POD_GROUP: Kind =
@@ -27,9 +36,10 @@ pub fn kueue_workload(meta: Meta, object: &Value) -> Admission {
     let conditions = &object["status"]["conditions"];
     let (evicted, reserved) = (conditions.holding("Evicted"), conditions.condition("QuotaReserved"));
     let admitted = if evicted.is_none() { conditions.holding("Admitted") } else { None };
-    let message = match reserved["status"].str() {
-        "True" if evicted.is_none() => "Quota is reserved, and admission checks are pending".into(),
-        _ => reserved["message"].text(),
+    let message = match (reserved["status"].str(), evicted) {
+        ("True", Some(evicted)) => evicted["message"].message(),
+        ("True", None) => "Quota is reserved, and admission checks are pending".into(),
+        _ => reserved["message"].message(),
     };
     Admission {
         meta,
@@ -45,6 +55,8 @@ pub fn kueue_workload(meta: Meta, object: &Value) -> Admission {
             "lastTransitionTime",
         ),
         message,
+        minimum: ResourceList::default(),
+        may_shrink: object["spec"]["podSets"].items().iter().any(|set| set["minCount"].is_number()),
     }
 }
 
@@ -59,7 +71,62 @@ pub fn pod_group(meta: Meta, object: &Value) -> Admission {
         admitted: !waits,
         is_seen: !phase.is_empty() || !conditions.items().is_empty(),
         active: true,
-        message: conditions.holding("Unschedulable").map(|condition| condition["message"].text()).unwrap_or_default(),
+        message: conditions
+            .holding("Unschedulable")
+            .map(|condition| condition["message"].message())
+            .unwrap_or_default(),
+        queue: object["spec"]["queue"].text(),
+        minimum: ResourceList::from_json(&object["spec"]["minResources"]),
         ..Admission::default()
+    }
+}
+
+pub fn queue(meta: Meta, object: &Value) -> Queue {
+    if meta.key.kind == VOLCANO_QUEUE { volcano_queue(meta, object) } else { kueue_queue(meta, object) }
+}
+
+fn volcano_queue(meta: Meta, object: &Value) -> Queue {
+    let state = object["status"]["state"].str();
+    let capability = ResourceList::from_json(&object["spec"]["capability"]);
+    Queue {
+        meta,
+        inactive: matches!(state, "Closed" | "Closing")
+            .then(|| Note { message: format!("its state is {state}").into(), ..Note::default() }),
+        // Depending on the scheduler's plugins, a zero may stand for no limit.
+        ceiling: capability.only(|name| capability.get(name).is_some_and(|amount| !amount.is_zero())),
+        ..Queue::default()
+    }
+}
+
+/// A LocalQueue or a ClusterQueue.
+fn kueue_queue(meta: Meta, object: &Value) -> Queue {
+    let (spec, active) = (&object["spec"], object["status"]["conditions"].condition("Active"));
+    let may_borrow = spec["cohortName"].is_string() || spec["cohort"].is_string();
+    let (mut ceiling, mut ceiling_of_set) = (ResourceList::default(), ResourceList::default());
+    let mut unbounded = Vec::new();
+    let flavors = spec["resourceGroups"].items().iter().flat_map(|group| group["flavors"].items());
+    for quota in flavors.flat_map(|flavor| flavor["resources"].items()) {
+        let borrowed =
+            if may_borrow { Quantity::from_json(&quota["borrowingLimit"]) } else { Some(Quantity::default()) };
+        match Quantity::from_json(&quota["nominalQuota"]).zip(borrowed) {
+            Some((nominal, borrowed)) => {
+                let most = ResourceList::from_iter([(quota["name"].text(), nominal.plus(borrowed))]);
+                ceiling.add(&most);
+                ceiling_of_set.merge(&most, Quantity::max);
+            }
+            None => unbounded.push(quota["name"].str()),
+        }
+    }
+    let is_bounded = |name: &str| !unbounded.contains(&name);
+    Queue {
+        meta,
+        parent: spec["clusterQueue"].as_str().map(|name| Key::cluster_scoped(CLUSTER_QUEUE, &name.into())),
+        inactive: (active["status"] == "False").then(|| Note {
+            reason: active["reason"].text(),
+            message: active["message"].text(),
+            time: active["lastTransitionTime"].time(),
+        }),
+        ceiling: ceiling.only(is_bounded),
+        ceiling_of_set: ceiling_of_set.only(is_bounded),
     }
 }

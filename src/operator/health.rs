@@ -13,7 +13,7 @@ use http::{StatusCode, header::CONTENT_TYPE};
 
 use super::gauges::gauges;
 use crate::{
-    cache::{MAX_STALENESS, WatchState},
+    cache::{MAX_STALENESS, WatchState, is_needed},
     client::Leadership,
     controllers::Context,
     records::Scope,
@@ -48,7 +48,13 @@ async fn ready(State(health): State<Arc<Health>>) -> Answer {
 
 async fn live(State(health): State<Arc<Health>>) -> Answer {
     let is_wedged = |state: &WatchState| matches!(state, WatchState::Lost(since) if since.elapsed() > WEDGED);
-    match health.context.cache.watches().into_iter().find(|(watch, state)| !watch.kind.is_custom && is_wedged(state)) {
+    match health
+        .context
+        .cache
+        .watches()
+        .into_iter()
+        .find(|(watch, state)| is_needed(watch.kind) && !watch.kind.is_custom && is_wedged(state))
+    {
         Some((watch, _)) => {
             unavailable(format!("the watch of {} has been lost for over ten minutes", watch.kind.resource()))
         }

@@ -39,17 +39,22 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     let mut new_free_retries = free_retries_among(&failures);
     new_free_retries.extend(restart.map(|restart| Cause::named(&restart.reason).unwrap_or(Cause::Unknown)));
     let free_retries = total_free_retries(facts, new_free_retries.len(), now);
-    let mut state = State::of(facts, &resources, &mut memory, now);
+    let mut history = NewHistory::of_failures(&failures, facts, now);
+    let mut state = State::of(facts, &resources, history.lines(), &mut memory, now);
     let mut urgent = retry::urgent(facts, now);
     urgent.extend(actions::after_mark_was_removed(facts));
     add_cures(&mut state.due, &urgent, facts, now);
     actions::back_off(&mut state.due, facts, now);
 
-    let mut history = NewHistory::of_failures(&failures, facts, now);
     if let Some(restart) = restart {
         history.add_restart(restart);
     }
+    let runs = detect::run_record(facts, state.finding.as_ref(), &memory, now);
     let mut status = GuardStatus { free_retries, memory, ..status::of_guard(facts, &state, &resources, &history, now) };
+    if let Some(runs) = runs {
+        state.due.requeue_at = sooner(state.due.requeue_at, runs.changes_at, now);
+        status::add_runs(&mut status, runs.record, &runs.sentences);
+    }
     history.add_changes(facts, &state, &status, now);
     status.history = history.after(facts.previous.as_deref());
     let events = status::events(facts, &status, &history, &failures, now);

@@ -1,6 +1,9 @@
 //! Everything that a decision is made from.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     attempt::Attempt,
@@ -9,10 +12,10 @@ use super::{
     rules::{Authority, Counting, Evaluator, Policy, Streaks},
 };
 use crate::{
-    api::{GuardStatus, Memory, Mode, Time},
+    api::{GuardStatus, HistoryEntry, Memory, Mode, Text, Time},
     records::{
-        Admission, Category, Deletion, Event, GangTerms, Kind, Limits, Node, Pod, PodFacts, PodPhase, PodSet, Workload,
-        Zones,
+        Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Node, Pod,
+        PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
     },
 };
 
@@ -37,11 +40,18 @@ pub struct Access {
     pub complete: BTreeSet<Kind>,
     /// The kinds that exist but could not be read.
     pub hidden: BTreeSet<Kind>,
+    /// Of the API server, such as 34 for Kubernetes 1.34. A dump does not say.
+    pub minor_version: Option<u32>,
 }
 
 impl Access {
     pub fn sees_all(&self, kind: Kind) -> bool {
         self.complete.contains(&kind)
+    }
+
+    /// Whether the object is known not to exist.
+    pub fn lacks<T>(&self, named: &Reference<T>) -> bool {
+        named.found.is_none() && self.sees_all(named.key.kind)
     }
 
     pub fn hides(&self, kind: Kind) -> bool {
@@ -83,13 +93,29 @@ pub struct Facts {
     /// Of a run: its CronJob.
     pub schedule: Option<Schedule>,
     pub zones: Arc<Zones>,
-    /// Every Node, if the scheduler has found none for one of its pods.
-    pub nodes: Vec<Arc<Node>>,
-    /// About the claims of such pods, oldest first.
-    pub claim_events: Vec<Arc<Event>>,
+    pub needs: Needs,
     /// The operator's latest write to it that may have to be repeated.
     pub last_attempt: Option<Attempt>,
     pub access: Arc<Access>,
+}
+
+/// The objects that can explain why a workload waits.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// Every Node, if the scheduler has found none for one of its pods.
+    pub nodes: Vec<Arc<Node>>,
+    /// Of its pods that have yet to run, by name.
+    pub claims: BTreeMap<Text, ClaimFacts>,
+    /// Of its pods that have no node.
+    pub devices: BTreeMap<Key, DeviceFacts>,
+    /// The queue that it waits in, and then the one that holds that one's quota.
+    pub queues: Vec<Reference<Queue>>,
+    /// The one that it names for its queue.
+    pub priority_class: Option<Reference<Bare>>,
+    /// Whether another workload's pod fails to start on a node where one of its own does.
+    pub others_cannot_start: bool,
+    /// The Events that tell how pods ended whose names its present ones have taken.
+    pub earlier_ends: Vec<Arc<Event>>,
 }
 
 #[derive(Clone, Debug)]
@@ -146,6 +172,10 @@ impl Facts {
 
     pub fn memory(&self) -> &Memory {
         memory_of(self.previous.as_deref())
+    }
+
+    pub fn history(&self) -> &[HistoryEntry] {
+        self.previous.as_ref().map_or(&[], |status| &status.history)
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    api::{Memory, Text, Time, digest},
+    api::{Memory, Seconds, Text, Time, digest},
     records::{Meta, Pod},
 };
 
@@ -81,6 +81,16 @@ impl Ledger {
     /// How many of those that it remembers ended later than this.
     pub fn count_after(&self, after: Time) -> usize {
         self.entries.iter().filter(|(time, _)| *time > after).count()
+    }
+
+    pub fn has_end_at(&self, time: Time) -> bool {
+        self.entries.iter().any(|(ended, _)| *ended == time)
+    }
+
+    /// The earliest end from which ends at most `gap` apart lead up to this time.
+    pub fn start_of_series(&self, time: Time, gap: Seconds) -> Time {
+        let earlier = self.entries.iter().rev().map(|(ended, _)| *ended).filter(|ended| *ended < time);
+        earlier.fold(time, |start, ended| if start - ended <= gap { ended } else { start })
     }
 
     /// Whether the pod was counted before it was granted its retry.

@@ -10,7 +10,7 @@ use super::{
     sooner,
 };
 use crate::{
-    api::{ActionState, ActionStatus, Clock, Memory, Parked, Phase, RuleAction, Time},
+    api::{ActionState, ActionStatus, Clock, HistoryEntry, Memory, Parked, Phase, RuleAction, Time},
     records::{End, Kind},
 };
 
@@ -22,14 +22,21 @@ pub struct State {
 }
 
 impl State {
-    pub fn of(facts: &Facts, resources: &EffectiveResources, memory: &mut Memory, now: Time) -> Self {
+    /// `new_failures` are the lines that its history is about to get.
+    pub fn of(
+        facts: &Facts,
+        resources: &EffectiveResources,
+        new_failures: &[HistoryEntry],
+        memory: &mut Memory,
+        now: Time,
+    ) -> Self {
         // An operator may erase our failure from a workload's status, and copy its child's only later.
         let of_delegate =
             facts.delegate().and_then(|child| child.end()).filter(|end| detect::our_failure(end).is_some());
         let mut state = match (facts.workload.end().or(of_delegate), &facts.workload.parked) {
             (Some(end), _) => ended(facts, end, memory),
             (None, Some(mark)) => parked(facts, mark, resources, memory, now),
-            (None, None) => under_way(facts, resources, memory, now),
+            (None, None) => under_way(facts, resources, new_failures, memory, now),
         };
         // Deletion always wins.
         if facts.workload.meta.is_deleting() {
@@ -69,11 +76,17 @@ fn parked(facts: &Facts, mark: &Parked, resources: &EffectiveResources, memory: 
     State { phase: Phase::Outdated, finding: Some(finding), due }
 }
 
-fn under_way(facts: &Facts, resources: &EffectiveResources, memory: &mut Memory, now: Time) -> State {
+fn under_way(
+    facts: &Facts,
+    resources: &EffectiveResources,
+    new_failures: &[HistoryEntry],
+    memory: &mut Memory,
+    now: Time,
+) -> State {
     let blockers = if facts.workload.kind() == Kind::CRON_JOB {
         detect::blockers_of_runs(facts, resources, memory, now)
     } else {
-        detect::blockers(facts, resources, memory, now)
+        detect::blockers(facts, resources, new_failures, memory, now)
     };
     let stuck_after = facts.policy().stuck_after;
     let mut due = actions::due_actions(facts, &blockers.findings, &facts.evaluator(memory), memory, now);

@@ -2,30 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Labels, Meta, Note, Offer};
-use crate::api::{GuardStatus, ResourceList, Text, Time, Truth};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Node {
-    pub meta: Meta,
-    /// Absent on a node that has not reported yet.
-    pub ready: Option<Truth>,
-    /// When `ready` last changed.
-    pub since: Time,
-    /// With its region. Nodes that name neither are one zone.
-    pub zone: Text,
-    /// False if it is labelled to be left out when its zone's health is judged.
-    pub counts_for_zone: bool,
-    pub offer: Offer,
-    /// The latest condition that tells of a broken accelerator. Its reason is the condition's type.
-    pub hardware_fault: Option<Box<Note>>,
-}
-
-impl Node {
-    pub fn is_lost(&self) -> bool {
-        self.ready.is_some_and(|ready| ready != Truth::True)
-    }
-}
+use super::{Labels, Meta};
+use crate::api::{GuardStatus, ResourceList, Text, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Namespace {
@@ -80,27 +58,6 @@ pub struct Limits {
     pub runtime_classes: Vec<Arc<RuntimeClass>>,
 }
 
-/// A Kueue Workload or a gang's PodGroup: something that lets a workload in.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Admission {
-    pub meta: Meta,
-    pub queue: Text,
-    pub admitted: bool,
-    /// It was evicted, and still holds its quota.
-    pub is_being_evicted: bool,
-    /// Whether its queue or scheduler has written any status.
-    pub is_seen: bool,
-    /// False when a Kueue Workload is deactivated.
-    pub active: bool,
-    /// The revision at which we deactivated it.
-    pub parked_revision: Option<u32>,
-    /// When its status last changed, as nearly as can be told.
-    pub since: Time,
-    /// When it was last evicted or put back into its queue.
-    pub requeued: Time,
-    pub message: Text,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Deployment {
     pub meta: Meta,
@@ -112,9 +69,9 @@ pub struct Deployment {
     pub changed: Time,
 }
 
-/// Only its version matters.
-#[derive(Debug)]
-pub struct Lease {
+/// An object of which only the existence or the version matters, such as a Lease.
+#[derive(Clone, Debug)]
+pub struct Bare {
     pub meta: Meta,
 }
 

@@ -32,8 +32,19 @@ pub enum Category {
     RuntimeClass,
     Pod,
     Event,
-    /// Only its Events are read.
+    /// A PersistentVolumeClaim.
     Claim,
+    /// A PersistentVolume.
+    Volume,
+    StorageClass,
+    /// One of a queueing system's or a gang scheduler's.
+    Queue,
+    /// A queueing system's own. Only its name is read.
+    PriorityClass,
+    /// A ResourceClaim, or a template for them.
+    DeviceClaim,
+    DeviceClass,
+    ResourceSlice,
     Lease,
     Deployment,
 }
@@ -69,7 +80,7 @@ pub struct KindSpec {
     /// The versions that we can read, the preferred one first.
     pub versions: &'static [&'static str],
     pub namespaced: bool,
-    /// Whether it comes from a CRD, and so may be absent.
+    /// Whether it comes from a CRD, or from an API that not every cluster serves, and so may be absent.
     pub is_custom: bool,
     pub category: Category,
     pub pod_source: PodSource,
@@ -116,7 +127,11 @@ impl KindSpec {
         Self::custom(Category::Policy, name, OUR_GROUP, plural, &["v1alpha2", "v1alpha1"])
     }
 
-    const fn cluster_scoped(self) -> Self {
+    const fn of_devices(category: Category, name: &'static str, plural: &'static str) -> Self {
+        Self::custom(category, name, "resource.k8s.io", plural, &["v1", "v1beta2", "v1beta1"])
+    }
+
+    pub const fn cluster_scoped(self) -> Self {
         Self { namespaced: false, ..self }
     }
 }
@@ -148,6 +163,20 @@ impl Kind {
     );
     pub const CLAIM: Self =
         Self(&KindSpec::built_in(Category::Claim, "PersistentVolumeClaim", "", "persistentvolumeclaims"));
+    pub const VOLUME: Self =
+        Self(&KindSpec::built_in(Category::Volume, "PersistentVolume", "", "persistentvolumes").cluster_scoped());
+    pub const STORAGE_CLASS: Self = Self(
+        &KindSpec::built_in(Category::StorageClass, "StorageClass", "storage.k8s.io", "storageclasses")
+            .cluster_scoped(),
+    );
+    pub const DEVICE_CLAIM: Self =
+        Self(&KindSpec::of_devices(Category::DeviceClaim, "ResourceClaim", "resourceclaims"));
+    pub const DEVICE_CLAIM_TEMPLATE: Self =
+        Self(&KindSpec::of_devices(Category::DeviceClaim, "ResourceClaimTemplate", "resourceclaimtemplates"));
+    pub const DEVICE_CLASS: Self =
+        Self(&KindSpec::of_devices(Category::DeviceClass, "DeviceClass", "deviceclasses").cluster_scoped());
+    pub const RESOURCE_SLICE: Self =
+        Self(&KindSpec::of_devices(Category::ResourceSlice, "ResourceSlice", "resourceslices").cluster_scoped());
     pub const LEASE: Self = Self(&KindSpec::built_in(Category::Lease, "Lease", "coordination.k8s.io", "leases"));
     pub const DEPLOYMENT: Self = Self(&KindSpec::built_in(Category::Deployment, "Deployment", "apps", "deployments"));
 
@@ -161,6 +190,15 @@ impl Kind {
 
     pub fn is_guarded(self) -> bool {
         self.category == Category::Workload
+    }
+
+    /// Whether it only helps to explain a wait, so that all else goes on without it.
+    pub fn is_optional(self) -> bool {
+        use Category::*;
+        matches!(
+            self.category,
+            Claim | Volume | StorageClass | Queue | PriorityClass | DeviceClaim | DeviceClass | ResourceSlice
+        )
     }
 
     pub fn is_ours(self) -> bool {

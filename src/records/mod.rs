@@ -1,21 +1,29 @@
 //! The slim forms in which objects are kept: only what a decision needs, in one shape for every kind of workload.
 
 mod cluster;
+mod devices;
 mod fingerprint;
 mod kind;
 mod meta;
+mod node;
 mod placement;
 mod pod;
+mod queues;
+mod storage;
 mod terms;
 mod workload;
 mod zones;
 
 pub use cluster::*;
+pub use devices::*;
 pub use fingerprint::{Coverage, Fingerprint};
 pub use kind::*;
 pub use meta::*;
+pub use node::*;
 pub use placement::*;
 pub use pod::*;
+pub use queues::*;
+pub use storage::*;
 pub use terms::*;
 pub use workload::*;
 pub use zones::*;

@@ -1,6 +1,8 @@
 //! What a pod asks of a node, and what a node offers.
 
-use super::Labels;
+use std::fmt;
+
+use super::{Key, Labels};
 use crate::api::{ResourceList, Text};
 
 /// Kept only until the pod is scheduled.
@@ -9,13 +11,17 @@ pub struct Demands {
     pub scheduler: Text,
     /// Its `nodeSelector`.
     pub labels: Labels,
-    /// Of its required node affinity. A node has to meet all the requirements of one. Absent: it has none.
-    pub terms: Option<Vec<Vec<NodeRequirement>>>,
+    /// Of its required node affinity. Absent: it has none.
+    pub terms: Option<NodeTerms>,
     pub tolerations: Vec<Toleration>,
     /// With its overhead.
     pub requests: ResourceList,
-    pub claims: Vec<Text>,
+    /// The ResourceClaims that it names, and the templates of those that are yet to be made.
+    pub device_claims: Vec<Key>,
 }
+
+/// A node has to meet all the requirements of one of them.
+pub type NodeTerms = Vec<Vec<NodeRequirement>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeRequirement {
@@ -23,6 +29,19 @@ pub struct NodeRequirement {
     pub label: Option<Text>,
     pub operator: Text,
     pub values: Vec<Text>,
+}
+
+impl fmt::Display for NodeRequirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let values: Vec<_> = self.values.iter().map(Text::as_str).collect();
+        write!(f, "{} {} [{}]", self.label.as_deref().unwrap_or("metadata.name"), self.operator, values.join(", "))
+    }
+}
+
+/// For people, such as `topology.kubernetes.io/zone In [a]`.
+pub fn describe_terms(terms: &NodeTerms) -> String {
+    let describe = |term: &Vec<NodeRequirement>| term.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    terms.iter().map(describe).collect::<Vec<_>>().join(" or ")
 }
 
 /// An empty key or effect stands for any.

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use super::{Demands, Kind, Meta, Node, Note};
+use super::{Demands, Kind, Meta, Node, Note, PodVolume};
 use crate::api::{Text, Time, Truth};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,6 +59,8 @@ pub struct Details {
     pub gang: Text,
     /// Until it is scheduled.
     pub demands: Option<Arc<Demands>>,
+    /// Until it runs, or if a container's error holds a path.
+    pub volumes: Vec<PodVolume>,
     /// Under `backoffLimitPerIndex`.
     pub index: Option<IndexAttempt>,
     pub origin: Text,
@@ -106,11 +108,19 @@ pub struct Exit {
     pub message: Text,
     pub started: Time,
     pub finished: Time,
+    /// Of a container that was killed for its memory: its limit, or else its pod's. Empty if it had none.
+    pub memory_limit: Text,
 }
 
 impl Container {
     pub fn exit(&self) -> Option<&Exit> {
         if let State::Exited(exit) = &self.state { Some(exit) } else { None }
+    }
+
+    /// What its status says of its wait, its exit and the exit before that.
+    pub fn messages(&self) -> impl Iterator<Item = &Text> {
+        let waiting = if let State::Waiting(note) = &self.state { Some(&note.message) } else { None };
+        waiting.into_iter().chain(self.exit().into_iter().chain(self.last_exit.as_deref()).map(|exit| &exit.message))
     }
 
     pub fn is_running(&self) -> bool {
@@ -135,6 +145,7 @@ static NO_DETAILS: Details = Details {
     default_container: Text::EMPTY,
     gang: Text::EMPTY,
     demands: None,
+    volumes: Vec::new(),
     index: None,
     origin: Text::EMPTY,
     idle: false,
@@ -161,6 +172,11 @@ impl Pod {
     /// A working init container counts.
     pub fn is_working(&self) -> bool {
         self.is_live() && (self.phase == PodPhase::Running || self.containers.iter().any(Container::is_running))
+    }
+
+    /// The names of its PersistentVolumeClaims, while its volumes are kept.
+    pub fn claims(&self) -> impl Iterator<Item = &Text> {
+        self.details().volumes.iter().map(|volume| &volume.claim).filter(|claim| !claim.is_empty())
     }
 
     pub fn has_no_restarts(&self) -> bool {
@@ -247,4 +263,6 @@ pub struct PodFacts {
     /// Oldest first.
     pub events: Vec<Arc<Event>>,
     pub node: Option<Arc<Node>>,
+    /// About its node, oldest first. Only for a pod that has failed or is being deleted.
+    pub node_events: Vec<Arc<Event>>,
 }

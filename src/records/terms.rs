@@ -9,6 +9,8 @@ pub struct JobTerms {
     pub backoff_limit_per_index: Option<u32>,
     /// How many more indexes may fail before the Job does, under `maxFailedIndexes`.
     pub indexes_to_spare: Option<u32>,
+    /// Such as `1,3-5`.
+    pub failed_indexes: Text,
     /// With a `successPolicy`, any success may be the one that completes it.
     pub has_success_policy: bool,
     /// Absent in a work queue, which its first success completes.

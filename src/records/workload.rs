@@ -196,4 +196,8 @@ impl Workload {
     pub fn queue_name(&self) -> Option<&Text> {
         self.labels.get("kueue.x-k8s.io/queue-name")
     }
+
+    pub fn queue_priority_class(&self) -> Option<&Text> {
+        self.labels.get("kueue.x-k8s.io/priority-class")
+    }
 }

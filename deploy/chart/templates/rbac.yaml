@@ -26,6 +26,11 @@ subjects:
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues, workloadpriorityclasses], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch{{ if .Values.defaultPolicy }}, create{{ end }}]}
   - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
@@ -38,13 +43,14 @@ rules:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
-  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, resourcequotas, persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
   - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}

@@ -3,7 +3,7 @@
 use super::{Action, Evidence, Hold};
 use crate::{
     api::WorkloadFailure,
-    policy::{Cause, Facts, rules::RuleMatch},
+    policy::{Cause, Facts, detect::without_log, rules::RuleMatch},
     records::{End, Kind, StopBy},
 };
 
@@ -16,7 +16,7 @@ pub(super) fn plan(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts) -> Re
     if let Some(why) = facts.workload.abilities.no_fail {
         return Err(Hold::because(why));
     }
-    let message = WorkloadFailure { rule: &rule.name, message: &finding.message }.to_string();
+    let message = WorkloadFailure { rule: &rule.name, message: &without_log(&finding.message) }.to_string();
     Ok(Action::Fail { evidence: Evidence::of(finding), message })
 }
 

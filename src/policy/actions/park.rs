@@ -3,7 +3,7 @@
 use super::{Action, Evidence, Hold, fail};
 use crate::{
     api::{Memory, Parked, StoppedBy, Time, Truth},
-    policy::{Facts, finding::Subject, outdated, rules::RuleMatch, runs},
+    policy::{Facts, detect::without_log, finding::Subject, outdated, rules::RuleMatch, runs},
     records::{Category, Pod, Workload},
 };
 
@@ -30,7 +30,7 @@ pub(super) fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, now: Tim
     let mark = Parked {
         fingerprint: outdated::fingerprint(facts),
         cause: finding.cause.into(),
-        message: finding.message.as_str().into(),
+        message: without_log(&finding.message).into(),
         rule: rule.name.clone(),
         since: now,
         checkable: finding.checkable,

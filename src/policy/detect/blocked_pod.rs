@@ -2,7 +2,7 @@
 
 use super::{
     failed_pod::explain_exit,
-    message::{about_pod, exit_phrase},
+    message::{READ_PREVIOUS_LOG, about_pod, exit_phrase},
     partition,
     signals::{self, Signal, row},
     start_up,
@@ -103,7 +103,7 @@ fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
     };
     let work_goes_on = pod.containers.iter().any(|other| other.kind == ContainerKind::Main && other.is_running());
     let row = exit.map(explain_exit).filter(|row| matches!(row.cause, Cause::CannotStart | Cause::NodeCannotStartPod));
-    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, "Read the container's previous log"));
+    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, READ_PREVIOUS_LOG));
     let what = exit.map_or("keeps crashing".into(), |exit| format!("keeps crashing, and last {}", exit_phrase(exit)));
     // The delay doubles from ten seconds, so the earlier delays add up to ten seconds less than this one.
     let since = exit

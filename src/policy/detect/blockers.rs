@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::{
-    blocked_pod, failed_pod, inferred, operator, refusal, track_suspension, unfinished, update_clocks, waiting,
+    blocked_pod, failed_pod, inferred, operator, refusal, remade, start_up, track_suspension, unfinished,
+    update_clocks, waiting,
 };
 use crate::{
-    api::{Memory, Time},
+    api::{HistoryEntry, Memory, Time},
     policy::{Cause, Facts, finding::Finding, resources::EffectiveResources, sooner},
     records::Pod,
 };
@@ -22,7 +23,15 @@ pub struct Blockers {
 }
 
 /// Finds what holds a workload up now, and brings the clocks in `memory` up to date.
-pub fn blockers(facts: &Facts, resources: &EffectiveResources, memory: &mut Memory, now: Time) -> Blockers {
+///
+/// `new_failures` are the lines that its history is about to get.
+pub fn blockers(
+    facts: &Facts,
+    resources: &EffectiveResources,
+    new_failures: &[HistoryEntry],
+    memory: &mut Memory,
+    now: Time,
+) -> Blockers {
     let resumed = track_suspension(facts, memory, now);
     let is_managed_here = facts.workload.managed_by.is_empty();
     let should_run = is_managed_here && !facts.workload.suspended;
@@ -31,7 +40,7 @@ pub fn blockers(facts: &Facts, resources: &EffectiveResources, memory: &mut Memo
     if is_managed_here && let Some(violation) = resources.finding(facts) {
         refusal::add_computed(&mut findings, violation, facts);
     }
-    findings.extend(waiting::held_back(facts));
+    findings.extend(waiting::held_back(facts, now));
     if should_run {
         findings.extend(waiting::gang(facts));
     }
@@ -44,13 +53,20 @@ pub fn blockers(facts: &Facts, resources: &EffectiveResources, memory: &mut Memo
     if findings.is_empty() && !running {
         findings.push(waiting::starting(facts, resumed));
     }
+    let mut loop_ends = None;
     if should_run {
         findings.extend(unfinished::end(facts));
+        let history: Vec<_> = facts.history().iter().chain(new_failures).collect();
+        if let Some((finding, until)) = remade::find(facts, &history, memory, now) {
+            findings.push(finding);
+            loop_ends = until;
+        }
     }
     findings.extend(unfinished::eviction(facts));
-    let next_look = inferred::add(&mut findings, facts, now);
+    let next_look = inferred::add(&mut findings, facts, resources, now);
     let next_believed = update_clocks(&mut findings, facts, memory, resumed, now);
-    let requeue_at = [operator_due, next_look, next_believed].into_iter().fold(requeue_at, |a, b| sooner(a, b, now));
+    let timers = [operator_due, next_look, next_believed, loop_ends, waiting::next_change(facts, now)];
+    let requeue_at = timers.into_iter().fold(requeue_at, |a, b| sooner(a, b, now));
     Blockers { findings, running, requeue_at }
 }
 
@@ -65,6 +81,7 @@ fn of_pods(facts: &Facts, resources: &EffectiveResources, resumed: Time, now: Ti
             found.requeue_at = sooner(found.requeue_at, Some(each.pod.meta.deleted), now);
         }
     }
+    start_up::acquit_nodes(&mut found.findings, facts);
     // A launcher crashes for as long as it cannot reach its workers.
     let unplaced = facts.pods().filter(|pod| pod.is_live() && pod.node.is_empty());
     let unplaced_roles: HashSet<_> = unplaced.map(|pod| &pod.role).collect();

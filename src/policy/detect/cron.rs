@@ -2,14 +2,13 @@
 
 use super::{
     blockers::{Blockers, blockers},
-    failure_of, refusal, replaced_runs, schedule, track_suspension, update_clocks,
+    refusal, replaced_runs, schedule, track_suspension, update_clocks,
 };
 use crate::{
     api::{Memory, Time},
     policy::{
         Cause, Facts,
         finding::{Finding, Subject},
-        ledger::Ledger,
         resources::{self, EffectiveResources},
         runs, sooner,
     },
@@ -28,7 +27,7 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
             Finding::new(Cause::Suspended, cron_job.edited.or(since), "It is suspended, so no run is started")
                 .estimated()
         } else {
-            Finding { not_before: since, ..Finding::new(Cause::Idle, since, idle_message(facts, memory)) }
+            Finding { not_before: since, ..Finding::new(Cause::Idle, since, "It waits for its next run") }
         });
         if !cron_job.suspended {
             let refused = refusal::standing(facts, started);
@@ -52,7 +51,7 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
         // What blocks it is not in the template, if a later run got past that.
         let is_current = runs::is_current(run, cron_job) && run.workload.meta.created >= last_at_work;
         let subject = if is_current { Subject::CurrentRun } else { Subject::EarlierRun };
-        let inner = blockers(run, &resources::effective(run), &mut run.memory().clone(), now);
+        let inner = blockers(run, &resources::effective(run), &[], &mut run.memory().clone(), now);
         result.running |= inner.running;
         result.requeue_at = sooner(result.requeue_at, inner.requeue_at, now);
         result.findings.extend(inner.findings.into_iter().map(|finding| Finding {
@@ -69,23 +68,4 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
     }
     result.findings.sort_by_key(|finding| (!finding.is_overdue(stuck_after, now), finding.cause, finding.since));
     result
-}
-
-/// With how its latest runs went, if they failed.
-fn idle_message(facts: &Facts, memory: &Memory) -> String {
-    const WAITS: &str = "It waits for its next run";
-    let ended = facts.runs.iter().filter_map(|run| Some((run, run.workload.end()?)));
-    let successes = ended.clone().filter(|(_, end)| !end.failed).map(|(_, end)| end.time);
-    let last_success = successes.fold(facts.workload.progress.last_success, Time::max);
-    let Some((run, end)) = ended.filter(|(_, end)| end.time > last_success).max_by_key(|(_, end)| end.time) else {
-        return WAITS.into();
-    };
-    // Runs that were deleted before the guard was made are not known.
-    let in_a_row = match Ledger::load(memory).count_after(last_success) {
-        0 | 1 => "Its last run failed".into(),
-        count => format!("At least its last {count} runs failed"),
-    };
-    let before =
-        last_success.known().map_or("none has succeeded".into(), |time| format!("one last succeeded at {time}"));
-    format!("{WAITS}. {in_a_row}, and {before}. Run \"{}\": {}", run.workload.name(), failure_of(run, end).message)
 }

@@ -156,6 +156,9 @@ pub(super) fn about_exit(pod: &Arc<Pod>, container: &Text, exit: &Exit, since: T
 
 pub(super) fn explain_exit(exit: &Exit) -> Row {
     match exit.reason.as_str() {
+        "OOMKilled" if exit.memory_limit.is_empty() => {
+            row(&[], Cause::OutOfMemory, "It has no memory limit, so request the memory that it needs, or use less")
+        }
         "OOMKilled" => row(&[], Cause::OutOfMemory, "Raise the container's memory limit, or use less"),
         "StartError" | "ContainerCannotRun" => signals::lookup(signals::RUNTIME, &exit.message).unwrap_or(UNRECOGNISED),
         // The exit code is made up: the kubelet or the runtime lost track of the container.
@@ -173,6 +176,10 @@ fn unexplained(facts: &PodFacts) -> Finding {
     if pod.gone || pod.meta.is_deleting() {
         let finding = ended(pod, "was deleted before it ended, and nothing says why", "", row(&[], Cause::Unknown, ""));
         let since = facts.events.last().map_or(details.deletion_requested, |event| event.last).max(finding.since);
+        let finding = match surroundings::of_deletion(facts, since) {
+            Some(found) => ended(pod, &format!("was deleted {}", found.what), &found.raw, found.row),
+            None => finding,
+        };
         // Its own controller deletes pods too: on suspension, and after another pod has failed.
         return Finding { since, ..finding }.doubted("the pod was deleted");
     }

@@ -3,11 +3,11 @@
 use super::{
     blocked_pod,
     failed_pod::{about_exit, failed_pod},
-    message::{about_pod, sentence},
+    message::{about_pod, sentence, without_log},
     refusal, signals, start_up,
 };
 use crate::{
-    api::{Class, Phase, Seconds, Time, WorkloadFailure},
+    api::{Class, Phase, Seconds, Text, Time, WorkloadFailure},
     policy::{Cause, Facts, finding::Finding},
     records::{End, PodFacts, PodPhase, Protection},
 };
@@ -16,6 +16,7 @@ use crate::{
 const SAME_ATTEMPT: Seconds = 5;
 /// How long before a workload's end a remembered failure can still be the reason for it.
 const RECENT: Seconds = 120;
+const MAX_INDEX_BYTES: usize = 200;
 
 /// The rule and the finding, if it was we who failed the workload.
 pub fn our_failure(end: &End) -> Option<(&str, Finding)> {
@@ -48,7 +49,19 @@ pub fn failure_of(facts: &Facts, end: &End) -> Finding {
             let what = format!("It failed with {}, and no pod or Event is left to say why", end.reason);
             Finding::new(Cause::Unknown, end.time, sentence(&what, &end.message, ""))
         });
-    Finding { failed: true, since: finding.since.or(end.time), ..finding }
+    let message = with_failed_indexes(without_log(&finding.message), facts);
+    Finding { failed: true, since: finding.since.or(end.time), message, ..finding }
+}
+
+fn with_failed_indexes(message: String, facts: &Facts) -> String {
+    const LEAD: &str = "These indexes failed: ";
+    match facts.workload.job_terms.as_ref().map(|terms| &terms.failed_indexes) {
+        // The message may be the one that the guard has stored.
+        Some(indexes) if !indexes.is_empty() && !message.starts_with(LEAD) => {
+            format!("{LEAD}{}. {message}", Text::abridge(indexes, MAX_INDEX_BYTES))
+        }
+        _ => message,
+    }
 }
 
 /// What the guard last showed, without its pod.

@@ -12,6 +12,16 @@ use crate::{
 /// The most of a raw message that goes into ours.
 const MAX_QUOTED: usize = 700;
 
+pub const READ_PREVIOUS_LOG: &str = "Read the container's previous log";
+
+/// A message about a pod that has been deleted, or is about to be.
+pub fn without_log(message: &str) -> String {
+    message.replace(
+        READ_PREVIOUS_LOG,
+        "Its log goes with the pod: terminationMessagePolicy: FallbackToLogsOnError keeps the end of it",
+    )
+}
+
 /// `Pod "p" (container "c", node "n") <what>: <raw>. <fix>`
 pub fn about_pod(pod: &Arc<Pod>, container: &Text, what: &str, raw: &str, row: Row, since: Time) -> Finding {
     let places = [("container", container), ("node", &pod.node)];
@@ -22,12 +32,13 @@ pub fn about_pod(pod: &Arc<Pod>, container: &Text, what: &str, raw: &str, row: R
     Finding {
         pod: Some(pod.clone()),
         container: container.clone(),
-        raw: raw.into(),
+        raw: Text::message(raw),
         ..Finding::new(row.cause, since, message)
     }
 }
 
 pub fn sentence(what: &str, raw: &str, fix: &str) -> String {
+    let raw = raw.replace('\n', " ");
     let raw = Text::abridge(raw.trim_end_matches(['.', ' ']), MAX_QUOTED);
     let (colon, stop) = (if raw.is_empty() { "" } else { ": " }, if fix.is_empty() { "" } else { ". " });
     format!("{what}{colon}{raw}{stop}{fix}")
@@ -36,6 +47,9 @@ pub fn sentence(what: &str, raw: &str, fix: &str) -> String {
 pub fn exit_phrase(exit: &Exit) -> String {
     match exit.reason.as_str() {
         "" | "Error" => format!("exited with code {}", exit.code),
+        "OOMKilled" if !exit.memory_limit.is_empty() => {
+            format!("exited with code {} (OOMKilled, with a memory limit of {})", exit.code, exit.memory_limit)
+        }
         reason => format!("exited with code {} ({reason})", exit.code),
     }
 }

@@ -2,23 +2,32 @@
 
 mod blocked_pod;
 mod blockers;
+mod claims;
 mod clocks;
 mod cron;
+mod devices;
 mod failed_pod;
 mod failed_workload;
 mod inferred;
 mod message;
 mod node_fit;
+mod obstacle;
 mod operator;
 pub mod partition;
+mod preflight;
+mod queues;
 pub mod refusal;
+mod remade;
 mod replaced_runs;
+mod run_record;
 mod schedule;
 mod signals;
 mod start_up;
 mod surroundings;
 mod timetable;
 mod unfinished;
+mod unplaced;
+pub mod unseen;
 mod waiting;
 
 pub use blocked_pod::blocked_pod;
@@ -27,8 +36,13 @@ pub use clocks::{track_suspension, update_clocks};
 pub use cron::blockers_of_runs;
 pub use failed_pod::{doubtful_success, failed_pod, was_cut_short};
 pub use failed_workload::{failure_of, our_failure};
+pub use message::without_log;
 pub use operator::may_wait_for_backlog;
+pub use preflight::{Trial, foresee};
+pub use run_record::run_record;
 pub use signals::{PACED, Signal};
+pub use timetable::Timetable;
+pub use waiting::long_init;
 
 use super::{Cause, Facts};
 use crate::{

@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
+use super::obstacle::Obstacle;
 use crate::{
     api::{Seconds, Text, Time},
-    records::{Demands, Node, NodeRequirement, Taint},
+    policy::Cause,
+    records::{Demands, Node, NodeRequirement, NodeTerms, Taint, Volume, describe_terms},
 };
+
+pub const FIX: &str = "Change the pod template, or add a node that suits it";
+pub const VOLUME_FIX: &str = "Keep its volumes in one zone, and have a node there that suits it";
 
 /// A node this young may still lack labels and devices, and have taints that it is about to lose.
 const SETTLING: Seconds = 600;
@@ -25,40 +30,70 @@ const PASSING_TAINTS: &[&str] = &[
     "node.cilium.io/agent-not-ready",
 ];
 
-/// The one constraint that rules out the last of the nodes, with its figures.
-pub fn misfit(demands: &Demands, nodes: &[Arc<Node>], now: Time) -> Option<String> {
-    let mut left: Vec<&Node> = nodes.iter().map(Arc::as_ref).collect();
-    if left.is_empty() {
+/// The nodes that could take a pod, or what rules the last of them out.
+pub type Fit<'a> = Result<Vec<&'a Node>, Obstacle>;
+
+/// `None` if there is no node to judge by.
+pub fn fit<'a>(demands: &Demands, nodes: &'a [Arc<Node>], now: Time) -> Option<Fit<'a>> {
+    if nodes.is_empty() {
         return None;
     }
-    let which = |left: &[&Node]| if left.len() == nodes.len() { "node" } else { "node that otherwise suits it" };
+    let mut left = nodes.iter().map(Arc::as_ref).collect();
+    Some(match narrow(&mut left, demands, now) {
+        Some(what) => Err(Obstacle::new(Cause::Unschedulable, what, FIX)),
+        None => Ok(left),
+    })
+}
+
+/// `volumes` have their claims' names, and `suitable` are those of all `total` nodes that could otherwise take the pod.
+pub fn out_of_reach(volumes: &[(&Text, &Volume)], suitable: &[&Node], total: usize) -> Option<Obstacle> {
+    let bound = || volumes.iter().filter_map(|(claim, volume)| Some((claim, volume.terms.as_ref()?)));
+    if suitable.iter().any(|node| bound().all(|(_, terms)| meets_any(node, terms))) {
+        return None;
+    }
+    let places: Vec<_> =
+        bound().map(|(claim, terms)| format!("claim \"{claim}\" needs {}", describe_terms(terms))).collect();
+    let what = format!("has volumes that no {} can reach ({})", which_node(suitable, total), places.join(", and "));
+    Some(Obstacle::new(Cause::VolumeUnavailable, what, VOLUME_FIX))
+}
+
+fn which_node(left: &[&Node], total: usize) -> &'static str {
+    if left.len() == total { "node" } else { "node that otherwise suits it" }
+}
+
+fn meets_any(node: &Node, terms: &NodeTerms) -> bool {
+    terms.iter().any(|term| !term.is_empty() && term.iter().all(|it| meets(node, it)))
+}
+
+/// Leaves the nodes that could take the pod, or returns the one constraint that rules out the last, with its figures.
+fn narrow(left: &mut Vec<&Node>, demands: &Demands, now: Time) -> Option<String> {
+    let total = left.len();
+    let which = |left: &[&Node]| which_node(left, total);
     for (name, value) in &demands.labels.0 {
-        let which = which(&left);
-        if keep(&mut left, |node| node.offer.labels.get(name) == Some(value)).is_err() {
+        let which = which(left);
+        if keep(left, |node| node.offer.labels.get(name) == Some(value)).is_err() {
             return Some(format!("selects {name}={value}, and no {which} has that label"));
         }
     }
     if let Some(terms) = &demands.terms {
-        let which = which(&left);
-        let meets_term =
-            |node: &Node, term: &[NodeRequirement]| !term.is_empty() && term.iter().all(|it| meets(node, it));
-        if keep(&mut left, |node| terms.iter().any(|term| meets_term(node, term))).is_err() {
-            return Some(format!("has a node affinity that no {which} meets{}", unmet(terms, &left)));
+        let which = which(left);
+        if keep(left, |node| meets_any(node, terms)).is_err() {
+            return Some(format!("has a node affinity that no {which} meets{}", unmet(terms, left)));
         }
     }
     // A node that is cordoned or not ready may be having its driver upgraded.
     let is_in_service = |node: &Node| node.offer.taints.iter().all(|taint| !taint.key.starts_with(NODE_STATE));
     let is_settled = |node: &Node| now >= node.meta.created + SETTLING && is_in_service(node);
-    if keep(&mut left, |node| !is_settled(node) || untolerated(node, demands).is_none()).is_err() {
+    if keep(left, |node| !is_settled(node) || untolerated(node, demands).is_none()).is_err() {
         let Taint { key, value, effect } = left.iter().find_map(|node| untolerated(node, demands))?;
-        return Some(format!("tolerates the taints of no {}, such as {key}={value}:{effect}", which(&left)));
+        return Some(format!("tolerates the taints of no {}, such as {key}={value}:{effect}", which(left)));
     }
     for (name, wanted) in demands.requests.iter().filter(|(_, wanted)| !wanted.is_zero()) {
         let has = |node: &Node| node.offer.allocatable.get(name).unwrap_or_default();
         let may_get_it = |node: &Node| node.offer.allocatable.is_empty() || !is_settled(node) && has(node).is_zero();
-        if keep(&mut left, |node| has(node) >= wanted || may_get_it(node)).is_err() {
+        if keep(left, |node| has(node) >= wanted || may_get_it(node)).is_err() {
             let largest = left.iter().map(|node| has(node)).max()?;
-            return Some(format!("needs {name}: {wanted}, and the largest {} has {largest}", which(&left)));
+            return Some(format!("needs {name}: {wanted}, and the largest {} has {largest}", which(left)));
         }
     }
     None
@@ -96,11 +131,8 @@ fn meets(node: &Node, requirement: &NodeRequirement) -> bool {
 
 /// A requirement that no node meets even alone, if there is one.
 fn unmet(terms: &[Vec<NodeRequirement>], nodes: &[&Node]) -> String {
-    let Some(it) = terms.iter().flatten().find(|it| !nodes.iter().any(|node| meets(node, it))) else {
-        return String::new();
-    };
-    let values: Vec<_> = it.values.iter().map(Text::as_str).collect();
-    format!(", such as {} {} [{}]", it.label.as_deref().unwrap_or("metadata.name"), it.operator, values.join(", "))
+    let unmet = terms.iter().flatten().find(|it| !nodes.iter().any(|node| meets(node, it)));
+    unmet.map(|it| format!(", such as {it}")).unwrap_or_default()
 }
 
 fn untolerated<'a>(node: &'a Node, demands: &Demands) -> Option<&'a Taint> {

@@ -7,10 +7,13 @@ use super::{
     waiting,
 };
 use crate::{
-    api::{Quantity, Time},
+    api::{Quantity, Text, Time},
     policy::{Access, Cause, Facts, finding::Finding, resources::EffectiveResources},
     records::{Event, Kind, Limits},
 };
+
+/// What a quota can count without the prefix `count/`, other than pods.
+const OBJECT_COUNTS: [&str; 4] = ["services", "persistentvolumeclaims", "configmaps", "secrets"];
 
 /// `requested: a=1,b=2, used: ...` as pairs.
 fn figures<'a>(message: &'a str, label: &str) -> impl Iterator<Item = (&'a str, Quantity)> {
@@ -25,10 +28,21 @@ pub fn explain(message: &str) -> Row {
     let found = signals::lookup(signals::REFUSALS, message).unwrap_or(UNRECOGNISED);
     let above_limit =
         |(name, asked)| figures(message, "limited: ").any(|(limited, hard)| limited == name && asked > hard);
-    if found.cause == Cause::QuotaFull && figures(message, "requested: ").any(above_limit) {
-        return row(&[], Cause::ExceedsQuota, "One pod is above the whole quota: ask for less, or raise the quota");
+    let mut requested = figures(message, "requested: ").map(|(name, _)| name).peekable();
+    if found.cause != Cause::QuotaFull || requested.peek().is_none() {
+        return found;
     }
-    found
+    let counts_objects = requested.all(|name| name.starts_with("count/") || OBJECT_COUNTS.contains(&name));
+    match (figures(message, "requested: ").any(above_limit), counts_objects) {
+        (true, true) => row(&[], Cause::ExceedsQuota, "The quota allows no such object: raise it"),
+        (true, false) => {
+            row(&[], Cause::ExceedsQuota, "One pod is above the whole quota: ask for less, or raise the quota")
+        }
+        (false, true) => {
+            row(&[], Cause::QuotaFull, "It starts when such objects are deleted, or when the quota is raised")
+        }
+        (false, false) => found,
+    }
 }
 
 /// Whether the limit that refused a pod has since been relaxed. Its controller may take minutes to try again.
@@ -70,8 +84,13 @@ pub fn of_message(message: &str, since: Time, facts: &Facts) -> Option<Finding> 
     let row = explain(message);
     // Each attempt has another pod's name in front, and each change would be a write.
     let inner = ["is forbidden: ", "is invalid: ", "Error creating: "].iter().find_map(|lead| message.split_once(lead));
-    let text = sentence("Its pods cannot be created", inner.map_or(message, |(_, inner)| inner), row.fix);
-    let finding = Finding { raw: message.into(), ..Finding::new(row.cause, since, text) };
+    let what = if facts.workload.kind() == Kind::CRON_JOB {
+        "Its next run cannot be created"
+    } else {
+        "Its pods cannot be created"
+    };
+    let text = sentence(what, inner.map_or(message, |(_, inner)| inner), row.fix);
+    let finding = Finding { raw: Text::message(message), ..Finding::new(row.cause, since, text) };
     (!is_lifted(row.cause, message, &facts.limits, &facts.access)).then_some(finding)
 }
 

@@ -1,17 +1,20 @@
 //! Why a scheduled pod does not start: what its containers' statuses say, and failing that its Events.
 
+use std::collections::BTreeSet;
+
 use super::{
     message::about_pod,
     signals::{self, Row, Signal, Step, UNRECOGNISED, row},
 };
 use crate::{
     api::{Seconds, Text, Time, Truth},
-    policy::{Cause, finding::Finding},
+    policy::{Cause, Facts, finding::Finding},
     records::{Container, ContainerKind, Event, Note, PodFacts, State},
 };
 
 const CANNOT_START: &str = "cannot start";
 const NEW_NODE: Seconds = 300;
+const SEVERAL_NODES: usize = 3;
 /// A kubelet that repeats itself is allowed one Event in five minutes.
 const WARNING_LIFETIME: Seconds = 660;
 
@@ -151,4 +154,24 @@ pub fn by_other_warning(facts: &PodFacts, now: Time) -> Option<Finding> {
         since,
     );
     keeps_coming.then(|| finding.doubted("the warning may not be what holds the pod up"))
+}
+
+/// An error that names no part of a node, and that this workload alone meets on several, is not theirs.
+pub fn acquit_nodes(findings: &mut [Finding], facts: &Facts) {
+    let cause = Cause::NodeCannotStartPod;
+    let is_unproven =
+        |finding: &Finding| finding.cause == cause && signals::lookup(signals::NODE_PARTS, &finding.raw).is_none();
+    let present = findings.iter().filter(|finding| is_unproven(finding)).filter_map(|it| Some(&it.pod.as_ref()?.node));
+    let earlier = facts.history().iter().filter(|entry| entry.cause == cause.name()).map(|entry| &entry.node);
+    let nodes = present.chain(earlier).filter(|node| !node.is_empty()).collect::<BTreeSet<_>>().len();
+    if nodes < SEVERAL_NODES || facts.needs.others_cannot_start {
+        return;
+    }
+    for finding in findings.iter_mut().filter(|finding| is_unproven(finding)) {
+        let Some(pod) = &finding.pod else { continue };
+        let what = "cannot start, with an error that this workload alone meets on several nodes";
+        let fix = row(&[], Cause::Unknown, "Look for what sets its pod template apart");
+        let acquitted = about_pod(pod, &finding.container, what, &finding.raw, fix, finding.since);
+        *finding = Finding { estimated: finding.estimated, not_before: finding.not_before, ..acquitted };
+    }
 }

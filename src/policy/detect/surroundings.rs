@@ -2,14 +2,19 @@
 
 use super::{
     message::{about_pod, exit_phrase},
+    obstacle::Obstacle,
     signals::{Signal, row},
 };
 use crate::{
-    api::{Seconds, Truth},
+    api::{Seconds, Time, Truth},
     policy::{Cause, finding::Finding},
-    records::{Event, Exit, Node, Note, PodFacts},
+    records::{Event, Exit, Node, Note, PodFacts, Trouble},
 };
 
+/// A drain may take this long to reach a pod.
+const DRAIN: Seconds = 600;
+/// The kubelet tells of a kill for the node's memory at once.
+const SAME_KILL: Seconds = 10;
 /// How far a node's report may be from the exit that it explains.
 const SAME_MOMENT: Seconds = 120;
 /// A probe's last failure is followed by the grace period, which is 30 s by default.
@@ -28,8 +33,11 @@ pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
         Finding { raw: finding.raw.clone(), ..better }
     };
     let (node, is_plain_exit) = (facts.node.as_deref(), finding.cause == Cause::ExitedNonZero);
+    let is_cut_off = finding.cause == Cause::Unknown || is_plain_exit && was_killed(exit);
     if finding.cause == Cause::Unknown && node.is_some_and(|node| came_back_at(node, exit)) {
         instead("when its node was restarted", "", Cause::NodeShutdown, "Run it again")
+    } else if let Some(found) = by_node_at_exit(facts, exit).filter(|_| is_cut_off) {
+        instead(&found.what, &found.raw, found.row.cause, found.row.fix)
     } else if !is_plain_exit {
         finding
     } else if let Some(fault) = node.and_then(|node| hardware_fault_at(node, exit)) {
@@ -44,30 +52,92 @@ pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
             Cause::NodeCannotStartPod,
             "Check istio-cni on that node",
         )
+    } else if let Some(trouble) = node.and_then(|node| node.trouble(Trouble::System)).filter(|it| came_with(it, exit)) {
+        let what = format!("as its node reported {}", trouble.reason);
+        instead(&what, &trouble.message, finding.cause, "Read the container's log, and check that node")
     } else {
         finding
     }
+}
+
+fn was_killed(exit: &Exit) -> bool {
+    matches!(exit.code, 137 | 143)
+}
+
+/// A condition may stay set for days, so only one that came with the exit counts.
+fn came_with(trouble: &Note, exit: &Exit) -> bool {
+    trouble.time >= exit.started && (trouble.time - exit.finished).abs() <= SAME_MOMENT
+}
+
+fn as_its_node(what: &str, cause: Cause, reason: &str) -> Obstacle {
+    let fix = match cause {
+        Cause::NodePressure => "Request what the pod uses, or relieve that node",
+        _ => "Run it again",
+    };
+    Obstacle::new(cause, format!("as its node {what} ({reason})"), fix)
+}
+
+/// What killed a container whose pod nobody deleted. A drain would have deleted it.
+fn by_node_at_exit(facts: &PodFacts, exit: &Exit) -> Option<Obstacle> {
+    let by_event = facts.node_events.iter().rev().find_map(|event| {
+        let is_within = |limit| event.last >= exit.started && (event.last - exit.finished).abs() <= limit;
+        let found = match Signal::of(event)? {
+            Signal::NodeStopped if is_within(SAME_MOMENT) => {
+                as_its_node("was stopped", Cause::NodeShutdown, &event.reason)
+            }
+            Signal::NodeOutOfMemory if is_within(SAME_KILL) && exit.code == 137 => {
+                as_its_node("ran out of memory", Cause::NodePressure, &event.reason)
+            }
+            _ => return None,
+        };
+        Some(found.quoting(&event.message))
+    });
+    let stopping = || facts.node.as_ref()?.trouble(Trouble::Stopping).filter(|it| came_with(it, exit));
+    by_event.or_else(|| {
+        stopping().map(|it| as_its_node("was stopped", Cause::NodeShutdown, &it.reason).quoting(&it.message))
+    })
+}
+
+/// What its node says of a pod that was deleted at about this time.
+pub fn of_deletion(facts: &PodFacts, deleted: Time) -> Option<Obstacle> {
+    let is_near =
+        |time: Time| time >= facts.pod.meta.created && (deleted - DRAIN..=deleted + SAME_MOMENT).contains(&time);
+    let by_event = facts.node_events.iter().rev().filter(|event| is_near(event.last)).find_map(|event| {
+        let (what, cause) = match Signal::of(event)? {
+            Signal::NodeStopped => ("was stopped", Cause::NodeShutdown),
+            Signal::NodeDrained => ("was drained", Cause::Disrupted),
+            Signal::NodeRemoved => ("was removed", Cause::NodeLost),
+            _ => return None,
+        };
+        Some(as_its_node(what, cause, &event.reason).quoting(&event.message))
+    });
+    // Most taints have no time, and say something only of a pod that is still there.
+    let is_timely = |note: &&Note| note.time.known().map_or(!facts.pod.gone, is_near);
+    let by_mark = |trouble, what, cause| {
+        let note = facts.node.as_ref()?.trouble(trouble).filter(is_timely)?;
+        Some(as_its_node(what, cause, &note.reason).quoting(&note.message))
+    };
+    by_event
+        .or_else(|| by_mark(Trouble::Stopping, "was stopped", Cause::NodeShutdown))
+        .or_else(|| by_mark(Trouble::Draining, "was drained", Cause::Disrupted))
 }
 
 fn came_back_at(node: &Node, exit: &Exit) -> bool {
     node.ready == Some(Truth::True) && node.since > exit.started && (node.since - exit.finished).abs() <= SAME_MOMENT
 }
 
-/// A condition may stay set for days, so only one that came with the exit counts.
 fn hardware_fault_at<'a>(node: &'a Node, exit: &Exit) -> Option<&'a Note> {
-    let fault = node.hardware_fault.as_deref()?;
+    let fault = node.trouble(Trouble::Hardware)?;
     let message = fault.message.to_lowercase();
     let xid = message
         .split_once("xid")
         .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).find(|it| !it.is_empty()));
     let is_the_applications = xid.is_some_and(|xid| APPLICATION_XIDS.contains(&xid));
-    let came_with_it = fault.time >= exit.started && (fault.time - exit.finished).abs() <= SAME_MOMENT;
-    (came_with_it && !is_the_applications).then_some(fault)
+    (came_with(fault, exit) && !is_the_applications).then_some(fault)
 }
 
 fn is_fatal_probe(event: &Event, finding: &Finding, exit: &Exit) -> bool {
-    let was_killed = matches!(exit.code, 137 | 143);
     let is_its_own = event.container.is_empty() || event.container == finding.container;
     let came_just_before = (0..=AFTER_PROBE).contains(&(exit.finished - event.last));
-    was_killed && is_its_own && came_just_before && Signal::of(event) == Some(Signal::ProbeFailed)
+    was_killed(exit) && is_its_own && came_just_before && Signal::of(event) == Some(Signal::ProbeFailed)
 }

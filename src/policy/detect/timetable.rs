@@ -60,6 +60,12 @@ impl Timetable {
         self.crontabs.iter().filter_map(next).map(|time| Time(time.timestamp().as_second()) - offset).min()
     }
 
+    /// When runs are due after this time, in the zone nearest to UTC that the controller may be in.
+    pub fn runs_after(&self, after: Time) -> impl Iterator<Item = Time> {
+        let offset = self.offsets.iter().copied().min_by_key(|offset| offset.abs()).unwrap_or(0);
+        std::iter::successors(self.next_at(after, offset), move |last| self.next_at(*last, offset))
+    }
+
     /// By when a run is due after this time, whichever zone the controller is in. `None` if none ever is.
     pub fn next(&self, after: Time) -> Option<Time> {
         self.offsets.iter().try_fold(Time::UNKNOWN, |latest, offset| Some(latest.max(self.next_at(after, *offset)?)))

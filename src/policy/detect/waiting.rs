@@ -2,13 +2,55 @@
 
 use super::message::sentence;
 use crate::{
-    api::{Time, Truth},
-    policy::{Cause, Facts, finding::Finding},
-    records::{Category, Kind, Pod, PodPhase, PodSource, Protection, Workload},
+    api::{Seconds, Time, Truth},
+    policy::{Cause, Facts, finding::Finding, sooner},
+    records::{Category, ContainerKind, Kind, Pod, PodPhase, PodSource, Protection, State, Workload},
 };
 
+/// Kueue makes a new workload's entry within this time.
+const QUEUEING: Seconds = 30;
+/// An init container that has run for longer is worth a word.
+const LONG_INIT: Seconds = 600;
+
+/// Until when a new workload's lack of an entry in its queue means nothing.
+fn queued_by(facts: &Facts) -> Option<Time> {
+    let workload = &facts.workload;
+    let is_to_be_queued = workload.suspended && facts.admission.is_none() && workload.queue_name().is_some();
+    is_to_be_queued.then_some(workload.meta.created + QUEUEING)
+}
+
+/// The init container that has run the longest, with its pod and its start, while no pod has begun its work.
+fn running_init(facts: &Facts) -> Option<(Time, &Pod, &str)> {
+    if facts.pods().any(|pod| pod.is_live() && pod.has_started_work()) {
+        return None;
+    }
+    let inits = facts.pods().filter(|pod| pod.is_live()).flat_map(|pod| {
+        pod.containers.iter().filter_map(move |container| match container.state {
+            State::Running(since) if container.kind == ContainerKind::Init => {
+                Some((since.known()?, &**pod, container.name.as_str()))
+            }
+            _ => None,
+        })
+    });
+    inits.min_by_key(|(since, pod, _)| (*since, pod.name()))
+}
+
+/// What to say of a workload that counts as running, although its work has yet to begin.
+pub fn long_init(facts: &Facts, now: Time) -> Option<String> {
+    let (since, pod, container) = running_init(facts).filter(|(since, ..)| now >= *since + LONG_INIT)?;
+    Some(format!(
+        "Its work has not begun: pod \"{}\" has been in init container \"{container}\" since {since}. Read that container's log",
+        pod.name()
+    ))
+}
+
+/// When what is said here changes, although no object does.
+pub fn next_change(facts: &Facts, now: Time) -> Option<Time> {
+    sooner(queued_by(facts), running_init(facts).map(|(since, ..)| since + LONG_INIT), now)
+}
+
 /// Someone has told the workload not to run here yet.
-pub fn held_back(facts: &Facts) -> Option<Finding> {
+pub fn held_back(facts: &Facts, now: Time) -> Option<Finding> {
     let workload = &facts.workload;
     let suspended = |cause, message: String| match workload.progress.suspended {
         Some(since) => Finding::new(cause, since, message),
@@ -36,13 +78,23 @@ pub fn held_back(facts: &Facts) -> Option<Finding> {
             let message = sentence(&format!("It waits in Kueue's queue \"{}\"", entry.queue), &entry.message, "");
             Finding {
                 not_before: entry.requeued,
+                raw: entry.message.clone(),
                 ..Finding::new(Cause::Queued, entry.since.or(entry.meta.created), message)
             }
         }
         (None, Some(queue)) if !facts.access.sees_all_of(Category::QueueEntry) => {
             suspended(Cause::Queued, format!("It is suspended, and labelled for Kueue's queue \"{queue}\""))
         }
-        (None, _) => suspended(Cause::Suspended, "It is suspended. Set suspend to false to run it".into()),
+        (None, Some(_)) if queued_by(facts).is_some_and(|due| now < due) => {
+            Finding::new(Cause::Starting, workload.meta.created, "It waits for Kueue to queue it")
+        }
+        (None, Some(queue)) => suspended(
+            Cause::Suspended,
+            format!(
+                "It is suspended and labelled for queue \"{queue}\", but has no Workload. Check that Kueue runs, and manages its kind"
+            ),
+        ),
+        (None, None) => suspended(Cause::Suspended, "It is suspended. Set suspend to false to run it".into()),
     })
 }
 
@@ -55,7 +107,7 @@ pub fn gang(facts: &Facts) -> Option<Finding> {
     let last_end =
         facts.pods().filter(|pod| !pod.is_live()).map(|pod| pod.ended().max(pod.details().deletion_requested)).max();
     let not_before = oldest_pod.max(last_end).unwrap_or_default();
-    Some(Finding { not_before, ..Finding::new(Cause::Queued, gang.meta.created, message) })
+    Some(Finding { not_before, raw: gang.message.clone(), ..Finding::new(Cause::Queued, gang.meta.created, message) })
 }
 
 /// A workload's own status is believed when its pods cannot be seen, or when it runs on another's.

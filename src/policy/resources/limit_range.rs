@@ -65,13 +65,41 @@ pub fn defaults(range: &LimitRange) -> Requirements {
     all
 }
 
+/// When the API server fills in a pod's own resources from its containers'.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PodLevel {
+    BeforeLimitRanges,
+    /// From Kubernetes 1.37.
+    AfterLimitRanges,
+}
+
 /// The pod as it would be stored, with each LimitRange's defaults taken in the order given.
-pub fn defaulted<'a>(template: &PodShape, defaults: impl IntoIterator<Item = &'a Requirements>) -> PodShape {
+pub fn defaulted<'a>(
+    template: &PodShape,
+    defaults: impl IntoIterator<Item = &'a Requirements>,
+    when: PodLevel,
+) -> PodShape {
     let mut pod = template.clone();
     // This comes before any LimitRange: a container with only a limit requests that limit, not the default.
     for Requirements { requests, limits } in pod.containers.iter_mut().map(|container| &mut container.resources) {
         requests.fill_from(limits);
     }
+    if when == PodLevel::BeforeLimitRanges {
+        default_pod_level(&mut pod);
+    }
+    for default in defaults {
+        for container in &mut pod.containers {
+            container.resources.limits.fill_from(&default.limits);
+            container.resources.requests.fill_from(&default.requests);
+        }
+    }
+    if when == PodLevel::AfterLimitRanges {
+        default_pod_level(&mut pod);
+    }
+    pod
+}
+
+fn default_pod_level(pod: &mut PodShape) {
     let Requirements { requests, limits } = &mut pod.pod_level;
     if !requests.is_empty() || !limits.is_empty() {
         let huge_pages = aggregate(&pod.containers, |each| &each.limits);
@@ -81,13 +109,6 @@ pub fn defaulted<'a>(template: &PodShape, defaults: impl IntoIterator<Item = &'a
         requests.fill_from(&aggregate(&pod.containers, |each| &each.requests).only(is_cpu_or_memory));
         requests.fill_from(limits);
     }
-    for default in defaults {
-        for container in &mut pod.containers {
-            container.resources.limits.fill_from(&default.limits);
-            container.resources.requests.fill_from(&default.requests);
-        }
-    }
-    pod
 }
 
 /// A rule of the API that the resources break.

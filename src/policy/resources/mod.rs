@@ -3,6 +3,8 @@
 mod limit_range;
 mod quota;
 
+use limit_range::PodLevel;
+
 use super::{Cause, Facts, finding::Finding};
 use crate::{
     api::{Conditions, PodSetResources, ResourceList, Resources, Time, Truth},
@@ -27,6 +29,8 @@ pub struct EffectiveResources {
     pub violation: Option<Violation>,
     /// The API server takes LimitRanges in no fixed order, so the result varies from pod to pod.
     pub conflict: Option<String>,
+    /// Some versions of Kubernetes refuse its pods, and the cluster's is not known.
+    depends_on_version: bool,
 }
 
 fn orders(count: usize) -> Vec<Vec<usize>> {
@@ -46,7 +50,8 @@ fn check_pod(template: &PodShape, pod: &PodShape, total: &Requirements, limits: 
         violation(Cause::LimitRangeViolated, message, "Change the pod's resources or the LimitRange", range.edited)
     };
     if let Err(invalid) = limit_range::validate(pod) {
-        let was_valid = limit_range::validate(&limit_range::defaulted(template, [])).is_ok();
+        let was_valid =
+            limit_range::validate(&limit_range::defaulted(template, [], PodLevel::BeforeLimitRanges)).is_ok();
         let supplies = |range: &&std::sync::Arc<LimitRange>| {
             let defaults = limit_range::defaults(range);
             defaults.limits.get(&invalid.resource).or(defaults.requests.get(&invalid.resource)).is_some()
@@ -72,7 +77,7 @@ fn check_pod(template: &PodShape, pod: &PodShape, total: &Requirements, limits: 
     })
 }
 
-fn of_pod_sets(sets: &[PodSet], limits: &Limits) -> EffectiveResources {
+fn of_pod_sets(sets: &[PodSet], limits: &Limits, when: PodLevel) -> EffectiveResources {
     let with_defaults = limits.ranges.iter().map(|range| (range, limit_range::defaults(range)));
     let (names, defaults): (Vec<_>, Vec<_>) = with_defaults
         .filter(|(_, defaults)| *defaults != Requirements::default())
@@ -85,7 +90,7 @@ fn of_pod_sets(sets: &[PodSet], limits: &Limits) -> EffectiveResources {
         let overhead = class.map(|class| class.overhead.clone()).unwrap_or_default();
         let mut pods: Vec<_> = orders
             .iter()
-            .map(|order| limit_range::defaulted(&set.shape, order.iter().map(|at| &defaults[*at])))
+            .map(|order| limit_range::defaulted(&set.shape, order.iter().map(|at| &defaults[*at]), when))
             .collect();
         pods.dedup();
         let totals: Vec<_> = pods.iter().map(|pod| limit_range::with_overhead(pod, &overhead)).collect();
@@ -113,13 +118,28 @@ fn of_pod_sets(sets: &[PodSet], limits: &Limits) -> EffectiveResources {
 
 pub fn effective(facts: &Facts) -> EffectiveResources {
     // Its pods meet another cluster's limits.
-    if !facts.workload.managed_by.is_empty() {
-        return of_pod_sets(facts.pod_sets(), &Limits::default());
+    let limits = if facts.workload.managed_by.is_empty() { &facts.limits } else { &Limits::default() };
+    let computed = |when| of_pod_sets(facts.pod_sets(), limits, when);
+    match facts.access.minor_version {
+        Some(37..) => computed(PodLevel::AfterLimitRanges),
+        Some(_) => computed(PodLevel::BeforeLimitRanges),
+        // Only what every version refuses is claimed.
+        None => {
+            let mut resources = computed(PodLevel::BeforeLimitRanges);
+            resources.depends_on_version =
+                resources.violation.is_some() && computed(PodLevel::AfterLimitRanges).violation.is_none();
+            resources.violation.take_if(|_| resources.depends_on_version);
+            resources
+        }
     }
-    of_pod_sets(facts.pod_sets(), &facts.limits)
 }
 
 impl EffectiveResources {
+    /// What all the pods of each set request together.
+    pub fn requests_by_set(&self) -> impl Iterator<Item = ResourceList> {
+        self.sets.iter().map(|set| set.requests.times(set.count))
+    }
+
     pub fn finding(&self, facts: &Facts) -> Option<Finding> {
         let violation = self.violation.as_ref()?;
         let finding =
@@ -139,6 +159,11 @@ impl EffectiveResources {
         let (status, reason, message) = match (&self.violation, &self.conflict, hidden) {
             (Some(violation), ..) => (Truth::False, violation.cause.name(), violation.message.clone()),
             (_, Some(conflict), _) => (Truth::Unknown, "ConflictingLimitRanges", conflict.clone()),
+            _ if self.depends_on_version => (
+                Truth::Unknown,
+                "DependsOnVersion",
+                "Kubernetes refuses its pods before 1.37, and takes them from then on".into(),
+            ),
             (.., Some(kind)) => (Truth::Unknown, "Forbidden", format!("{} cannot be read", kind.resource())),
             _ if self.sets.is_empty() => (Truth::Unknown, "NoTemplate", "It has no pod template of its own".into()),
             _ => (Truth::True, "Valid", "Its pods fit the namespace's LimitRanges and ResourceQuotas".into()),
@@ -166,7 +191,7 @@ impl EffectiveResources {
         let settle = |set: &PodSetResources| {
             let old = kept.and_then(|resources| resources.pod_sets.iter().find(|old| old.name == set.name));
             let set = PodSetResources { count: set.count, ..old.unwrap_or(set).clone() };
-            total.add(&set.requests.iter().map(|(name, amount)| (name.clone(), amount.times(set.count))).collect());
+            total.add(&set.requests.times(set.count));
             set
         };
         let pod_sets: Vec<_> = self.sets.iter().map(settle).collect();

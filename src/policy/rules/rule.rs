@@ -131,8 +131,13 @@ impl Rule {
                 pod.and_then(|pod| pod.condition(&wanted.r#type)) == Some(wanted.status.unwrap_or(Truth::True))
             })
             && self.matches_a_container(finding)
-            && (self.patterns.is_empty()
-                || said(finding).any(|text| self.patterns.iter().any(|pattern| pattern.is_match(text))))
+            && (self.patterns.is_empty() || said(finding).any(|text| self.has_pattern_for(text)))
+    }
+
+    /// A pattern may take a line break for what it is, or for a space.
+    fn has_pattern_for(&self, text: &Text) -> bool {
+        let on_one_line = text.on_one_line();
+        self.patterns.iter().any(|pattern| pattern.is_match(text) || pattern.is_match(&on_one_line))
     }
 
     fn matches_a_container(&self, finding: &Finding) -> bool {

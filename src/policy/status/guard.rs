@@ -2,7 +2,7 @@
 
 use super::NewHistory;
 use crate::{
-    api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Phase, Text, Time, Truth},
+    api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Phase, RunRecord, Text, Time, Truth},
     policy::{
         Cause, Facts, detect, protection,
         resources::{self, EffectiveResources},
@@ -28,7 +28,7 @@ pub fn of_guard(
         cause: finding.map(|finding| finding.cause.into()).unwrap_or_default(),
         class: finding.map(|finding| finding.cause.class()),
         since: finding.map_or_else(|| phase_since(facts, state.phase), |finding| finding.since).or(now).known(),
-        message: message(facts, state),
+        message: message(facts, state, now),
         policy: facts.policy().label.clone(),
         mode: facts.policy.is_some().then(|| facts.mode()),
         decision: shown_action(facts, state, history),
@@ -39,16 +39,25 @@ pub fn of_guard(
     }
 }
 
-fn message(facts: &Facts, state: &State) -> Text {
+/// `sentences` say for people what the record does.
+pub fn add_runs(status: &mut GuardStatus, record: RunRecord, sentences: &[String]) {
+    let all = [status.message.as_str()].into_iter().chain(sentences.iter().map(String::as_str));
+    status.message = all.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(". ").into();
+    status.runs = Some(Box::new(record));
+}
+
+fn message(facts: &Facts, state: &State, now: Time) -> Text {
     match &state.finding {
-        Some(finding) => finding.message.as_str().into(),
+        Some(finding) => (finding.message.clone() + &detect::unseen::note(finding, facts).unwrap_or_default()).into(),
         None if state.phase == Phase::Succeeded => {
             // The warning outlives its pod.
             let stored =
                 facts.previous.as_ref().filter(|old| old.phase == Phase::Succeeded).map(|old| old.message.clone());
             detect::doubtful_success(facts).map(Text::from).or(stored).unwrap_or_default()
         }
-        None => Text::EMPTY,
+        None => {
+            facts.runs.iter().chain([facts]).find_map(|each| detect::long_init(each, now)).unwrap_or_default().into()
+        }
     }
 }
 

@@ -6,6 +6,6 @@ mod history;
 mod policy;
 
 pub use events::{EventType, NewEvent, events};
-pub use guard::of_guard;
+pub use guard::{add_runs, of_guard};
 pub use history::NewHistory;
 pub use policy::policy_status;

@@ -41,6 +41,20 @@ pub enum Signal {
     NoNodeComing,
     /// An attempt to bind or provision a claim has begun, or has failed.
     Claim,
+    /// A claim has been handed to its provisioner.
+    ProvisionerAsked,
+    /// An operator has deleted a pod.
+    Deleted,
+    /// An operator makes a failed pod again.
+    Restarting,
+    /// A node was stopped or restarted.
+    NodeStopped,
+    /// A node is drained, so that it can be removed or serviced.
+    NodeDrained,
+    /// A node that was not ready has been removed.
+    NodeRemoved,
+    /// A node as a whole ran out of memory.
+    NodeOutOfMemory,
     /// The CronJob controller cannot use a schedule or a time zone.
     BadSchedule,
     /// A warning about a pod that we do not recognise.
@@ -78,18 +92,42 @@ impl Signal {
     pub fn of(event: &Event) -> Option<Self> {
         match event.meta.owner.as_ref()?.kind {
             kind if kind == Kind::POD => Self::of_pod(event),
-            kind if kind == Kind::CLAIM => {
-                matches!(event.reason.as_str(), "Provisioning" | "ProvisioningFailed" | "FailedBinding")
-                    .then_some(Self::Claim)
-            }
+            kind if kind == Kind::CLAIM => Self::of_claim(event),
+            kind if kind == Kind::NODE => Self::of_node(event),
             _ => Self::of_workload(event),
         }
+    }
+
+    fn of_claim(event: &Event) -> Option<Self> {
+        match event.reason.as_str() {
+            "Provisioning" | "ProvisioningFailed" | "FailedBinding" | "VolumeMismatch" => Some(Self::Claim),
+            "ExternalProvisioning" => Some(Self::ProvisionerAsked),
+            _ => None,
+        }
+    }
+
+    fn of_node(event: &Event) -> Option<Self> {
+        Some(match event.reason.as_str() {
+            "Rebooted"
+            | "Shutdown"
+            | "SpotInterrupted"
+            | "SpotInterruption"
+            | "InstanceStopping"
+            | "InstanceTerminating"
+            | "PreemptScheduled" => Self::NodeStopped,
+            "ScaleDown" | "DisruptionTerminating" | "TerminatingOnInterruption" | "CordonAndDrain" => Self::NodeDrained,
+            "DeletingNode" => Self::NodeRemoved,
+            "SystemOOM" => Self::NodeOutOfMemory,
+            _ => return None,
+        })
     }
 
     fn of_workload(event: &Event) -> Option<Self> {
         let says = |phrase| event.message.contains(phrase);
         Some(match event.reason.as_str() {
             "SuccessfulCreate" | "SuccessfulCreatePod" => Self::Created,
+            "SuccessfulDeletePod" => Self::Deleted,
+            reason if reason.ends_with("JobRestarting") => Self::Restarting,
             "InvalidSchedule" | "UnparseableSchedule" | "UnknownTimeZone" => Self::BadSchedule,
             "MPIJobFailed" if says("created failed") => Self::Refused,
             reason if REFUSED.contains(&reason) => Self::Refused,

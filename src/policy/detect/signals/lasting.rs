@@ -55,15 +55,29 @@ pub const LASTING: Table = &[
     ),
 ];
 
-/// From a claim's Events. Any other failure to provision may pass.
+/// From a claim's Events. Any other failure to provision is only reported, once it keeps coming.
 pub const CLAIMS: Table = &[
+    row(
+        &["code = deadlineexceeded", "code = aborted", "code = resourceexhausted", "not enough capacity"],
+        WaitingForCapacity,
+        "",
+    ),
     row(&["storageclass*not found"], VolumeUnavailable, "Create that StorageClass, or correct the claim"),
     row(
         &["no storage class is set"],
         VolumeUnavailable,
         "Give the claim a storageClassName, or the cluster a default StorageClass",
     ),
-    row(&["code = invalidargument"], VolumeUnavailable, "Correct the claim, or its StorageClass"),
+    row(
+        &[
+            "code = invalidargument",
+            "code = outofrange",
+            "cannot bind to requested volume",
+            "only supports readwriteonce",
+        ],
+        VolumeUnavailable,
+        "Correct the claim, or its StorageClass",
+    ),
 ];
 
 /// An autoscaler's reasons for bringing no node that are about stock, back-off or a size limit.
@@ -81,5 +95,36 @@ pub const MAY_GET_A_NODE: Table = &[row(
         "insufficient capacity",
     ],
     WaitingForCapacity,
+    "",
+)];
+
+/// Words by which a start-up error points at its node.
+pub const NODE_PARTS: Table = &[row(
+    &[
+        "cni",
+        "plugin type=",
+        "network",
+        "ip address",
+        "/var/lib/",
+        "/run/",
+        "cgroup",
+        "no space left",
+        "input/output",
+        "driver",
+        "nvidia",
+        "content store",
+        "snapshot",
+        "cache",
+        "not registered",
+        "attach",
+        "mountdevice",
+        "no runtime for",
+        "runtime handler",
+        "too many open files",
+        "cannot allocate memory",
+        "deadline exceeded",
+        "is reserved",
+    ],
+    NodeCannotStartPod,
     "",
 )];

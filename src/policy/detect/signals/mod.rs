@@ -12,7 +12,7 @@ mod start_up;
 
 pub use creation::{PACED, QUOTA_CONFLICT, REFUSALS};
 pub use events::{Signal, Step};
-pub use lasting::{CLAIMS, LASTING, MAY_GET_A_NODE};
+pub use lasting::{CLAIMS, LASTING, MAY_GET_A_NODE, NODE_PARTS};
 pub use output::OUTPUT;
 pub use pod_reasons::{DISRUPTIONS, pod_reason};
 pub use start_up::{CONFIG, DEVICES, MOUNT, PULL, RUNTIME, SANDBOX, SCHEDULING};
@@ -46,7 +46,7 @@ pub fn lookup(table: Table, message: &str) -> Option<Row> {
 
 /// Lower case, less the names in quotes: an image called `timeout` or `not-found` must not decide its own cause.
 fn without_names(message: &str) -> String {
-    let lower = message.to_lowercase();
+    let lower = message.to_lowercase().replace('\n', " ");
     let is_name = |index: usize, part: &str| index % 2 == 1 && !part.contains(' ');
     let parts: Vec<_> = lower.split('"').enumerate().collect();
     let kept = parts.iter().map(|(index, part)| if is_name(*index, part) { "" } else { part });

@@ -1,0 +1,120 @@
+//! Why a pod that has no node will never get one.
+
+use std::sync::Arc;
+
+use super::{
+    claims, devices,
+    inferred::PATIENCE,
+    node_fit,
+    obstacle::Obstacle,
+    signals::{self, Signal},
+};
+use crate::{
+    api::{Seconds, Time},
+    policy::{Cause, Facts, finding::Finding},
+    records::{Demands, Event, Kind, Pod, PodFacts, Volume},
+};
+
+/// For how long a node may be on its way, whatever its autoscaler has said since.
+const SCALE_UP: Seconds = 1800;
+const MAX_SHAPES: usize = 16;
+
+/// Whether no scheduler has written anything on it.
+pub fn is_unseen(pod: &Pod) -> bool {
+    pod.node.is_empty() && pod.condition("PodScheduled").is_none()
+}
+
+/// A workload's pods have few shapes, and each comparison is a walk through all the Nodes.
+pub struct Placer<'a> {
+    facts: &'a Facts,
+    now: Time,
+    known: Vec<(Demands, Option<node_fit::Fit<'a>>)>,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(facts: &'a Facts, now: Time) -> Self {
+        Self { facts, now, known: Vec::new() }
+    }
+
+    /// What is in the way of a pod with this wait, and for how long that has to hold before it is believed.
+    pub fn obstacle(&mut self, wait: &Finding, each: &PodFacts) -> Option<(Obstacle, Seconds)> {
+        let (pod, facts) = (&each.pod, self.facts);
+        let demands = pod.details().demands.as_deref()?;
+        let refusal = self.autoscalers_refusal(each).ok()?;
+        let said = refusal.map(|event| event.message.clone()).unwrap_or_default();
+        let patience = if refusal.is_some_and(|event| event.reason == "NotTriggerScaleUp") { 0 } else { PATIENCE };
+        if wait.cause == Cause::Starting && is_unseen(pod) && facts.gang.is_none() {
+            if refusal.is_some() {
+                let found = Obstacle::new(Cause::Unschedulable, "cannot be scheduled", node_fit::FIX);
+                return Some((found.quoting(&said), patience));
+            }
+            // A scheduler writes nothing on a pod while it waits for a volume to be made on the node that it chose.
+            let is_being_bound =
+                claims::of_pod(pod, facts).any(|(_, it)| it.claim.as_ref().is_some_and(|it| it.has_node));
+            let what = format!("has not been looked at by scheduler \"{}\"", demands.scheduler);
+            let found =
+                Obstacle::new(Cause::SchedulerUnresponsive, what, "Check that it runs, or correct schedulerName");
+            return (!is_being_bound).then_some((found, PATIENCE));
+        }
+        let is_turned_down = pod.details().unschedulable.as_ref().is_some_and(|note| note.reason == "Unschedulable");
+        let is_in_gang_that_is_let_in = is_turned_down && facts.gang.as_ref().is_some_and(|gang| gang.admitted);
+        let waits_for_node =
+            wait.cause == Cause::WaitingForCapacity || wait.cause == Cause::Queued && is_in_gang_that_is_let_in;
+        if !waits_for_node || claims::is_awaited(pod) {
+            return None;
+        }
+        // No Node lists a device that an extender or DRA hands out, and the scheduler does not find those short.
+        let is_counted = |name: &str| !name.contains('/') || wait.raw.contains(&format!("Insufficient {name}"));
+        let found = self.misfit(pod, &Demands { requests: demands.requests.only(is_counted), ..demands.clone() });
+        let found = found.or_else(|| ruled_out_by_volumes(&wait.raw))?.quoting(&said);
+        let patience = if found.row.cause == Cause::Unschedulable { patience } else { PATIENCE };
+        Some((found, patience))
+    }
+
+    /// Why an autoscaler will never bring a node, if one has said so.
+    fn autoscalers_refusal<'e>(&self, each: &'e PodFacts) -> Result<Option<&'e Arc<Event>>, NodeMayCome> {
+        let is_scale_up =
+            |event: &Arc<Event>| Signal::of(event) == Some(Signal::NodeComing) && self.now < event.last + SCALE_UP;
+        // Without Events, an autoscaler may be at work unseen.
+        if each.events.iter().any(is_scale_up) || !self.facts.access.sees_all(Kind::EVENT) {
+            return Err(NodeMayCome);
+        }
+        let last_word =
+            each.events.iter().rfind(|it| matches!(Signal::of(it), Some(Signal::NodeComing | Signal::NoNodeComing)));
+        let is_refusal = |event: &Event| {
+            Signal::of(event) == Some(Signal::NoNodeComing)
+                && signals::lookup(signals::MAY_GET_A_NODE, &event.message).is_none()
+        };
+        if last_word.is_none_or(|event| is_refusal(event)) { Ok(last_word) } else { Err(NodeMayCome) }
+    }
+
+    /// Why none of the present nodes could take the pod even if it were empty.
+    pub fn misfit(&mut self, pod: &Pod, demands: &Demands) -> Option<Obstacle> {
+        let (facts, now) = (self.facts, self.now);
+        // Each pod may have a claim of its own.
+        let shape = Demands { device_claims: Vec::new(), ..demands.clone() };
+        if self.known.len() < MAX_SHAPES && self.known.iter().all(|(known, _)| *known != shape) {
+            self.known.push((shape.clone(), node_fit::fit(&shape, &facts.needs.nodes, now)));
+        }
+        let volumes: Vec<(_, &Volume)> =
+            claims::of_pod(pod, facts).filter_map(|(name, each)| Some((name, each.volume.as_deref()?))).collect();
+        let by_nodes = match &self.known.iter().find(|(known, _)| *known == shape)?.1 {
+            Some(Ok(nodes)) => node_fit::out_of_reach(&volumes, nodes, facts.needs.nodes.len()),
+            Some(Err(obstacle)) => Some(obstacle.clone()),
+            None => None,
+        };
+        by_nodes.or_else(|| devices::misfit(demands, facts))
+    }
+}
+
+struct NodeMayCome;
+
+/// Whether the scheduler's `0/N nodes are available` gives the volumes as the reason for all N.
+fn ruled_out_by_volumes(said: &str) -> Option<Obstacle> {
+    let (total, _) = said.strip_prefix("0/")?.split_once(' ')?;
+    let reasons = ["had volume node affinity conflict", "didn't match PersistentVolume's node affinity"];
+    let is_ruled_out = reasons.iter().any(|reason| said.contains(&format!("available: {total} node(s) {reason}")));
+    is_ruled_out.then(|| {
+        Obstacle::new(Cause::VolumeUnavailable, "has volumes that no one node can reach", node_fit::VOLUME_FIX)
+    })
+}
