@@ -8,6 +8,9 @@ mod events;
 mod lasting;
 mod output;
 mod pod_reasons;
+mod pull;
+mod runtime;
+mod sandbox;
 mod start_up;
 
 pub use creation::{PACED, QUOTA_CONFLICT, REFUSALS};
@@ -15,7 +18,10 @@ pub use events::{Signal, Step};
 pub use lasting::{CLAIMS, LASTING, MAY_GET_A_NODE};
 pub use output::OUTPUT;
 pub use pod_reasons::{DISRUPTIONS, pod_reason};
-pub use start_up::{CONFIG, DEVICES, MOUNT, PULL, RUNTIME, SANDBOX, SCHEDULING};
+pub use pull::PULL;
+pub use runtime::RUNTIME;
+pub use sandbox::SANDBOX;
+pub use start_up::{CONFIG, DEVICES, MOUNT, SCHEDULING};
 
 use std::sync::LazyLock;
 

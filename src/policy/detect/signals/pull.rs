@@ -1,0 +1,124 @@
+//! Why an image is not pulled, in the words of the kubelet, containerd and CRI-O.
+
+use super::{Table, row};
+use crate::policy::Cause::*;
+
+/// Faults of the node and of the registry come first, since their messages may also hold a "not found".
+pub const PULL: Table = &[
+    row(
+        &["no space left on device", "input/output error", "read-only file system", "disk quota exceeded"],
+        NodeCannotStartPod,
+        "Free or repair the node's image storage",
+    ),
+    row(
+        &[
+            "from content store*not found",
+            "parent snapshot * does not exist",
+            "failed to extract layer*permission denied",
+        ],
+        NodeCannotStartPod,
+        "Repair the node's image storage",
+    ),
+    row(
+        &["x509: ", "http response to https client"],
+        RegistryUnavailable,
+        "Make the node trust the registry's certificate",
+    ),
+    row(&["412 precondition failed"], ImageUnavailable, "The registry no longer serves it: move the image"),
+    row(&["schema 1 image", "manifest.v1+prettyjws"], ImageUnavailable, "Push the image again in a current format"),
+    row(
+        &["pull qps exceeded"],
+        RegistryUnavailable,
+        "The kubelet throttles its own pulls: wait, or raise its registryPullQPS",
+    ),
+    row(
+        &["toomanyrequests", "too many requests", "rate limit", "status*: 429", "status code*429", "rate exceeded"],
+        RegistryUnavailable,
+        "The registry throttles pulls: wait, sign in to it, or use a mirror",
+    ),
+    row(
+        &[
+            "500 internal server error",
+            "bad gateway",
+            "service unavailable",
+            "gateway time",
+            "unexpected http status: 5",
+            "unexpected status code 5",
+            "invalid status code from registry 5",
+            "registry is unavailable",
+            "connection refused",
+            "connection reset",
+            "connection timed out",
+            "i/o timeout",
+            "tls handshake timeout",
+            "timeout awaiting response",
+            "client.timeout exceeded",
+            "context deadline exceeded",
+            "no route to host",
+            "network is unreachable",
+            "no such host",
+            "server misbehaving",
+            "temporary failure in name resolution",
+            "failed to copy: context canceled",
+            "unexpected eof",
+            ": eof",
+        ],
+        RegistryUnavailable,
+        "Check the registry's name and health, and the node's way to it",
+    ),
+    row(
+        &[
+            "pull access denied",
+            "access to the resource is denied",
+            "unauthorized",
+            "authentication required",
+            "authorization failed",
+            "no basic auth credentials",
+            "403 forbidden",
+            "403 (forbidden)",
+            "denied: ",
+            "invalid username/password",
+        ],
+        ImageUnavailable,
+        "Correct the image's name, or give the pod imagePullSecrets that may read it",
+    ),
+    row(
+        &[
+            "no match for platform",
+            "no image found in manifest list",
+            "no image found in image index",
+            "no matching manifest",
+        ],
+        ImageUnavailable,
+        "Build the image for this node's platform, or select other nodes",
+    ),
+    row(
+        &["is not present with pull policy of never"],
+        ImageUnavailable,
+        "Load the image onto the node, or change imagePullPolicy",
+    ),
+    row(
+        &[
+            "invalid reference format",
+            "couldn't parse image",
+            "did not resolve to an alias",
+            "short name mode is enforcing",
+            "source image rejected",
+        ],
+        ImageUnavailable,
+        "Correct the image's name",
+    ),
+    row(
+        &[
+            ": not found",
+            "404 not found",
+            "code = notfound",
+            "manifest unknown",
+            "name unknown",
+            "manifest for * not found",
+            "repository does not exist",
+        ],
+        ImageUnavailable,
+        "Push the image, or correct its name or tag",
+    ),
+];
