@@ -1,6 +1,6 @@
 //! Why an image is not pulled, in the words of the kubelet, containerd and CRI-O.
 
-use super::{Table, row};
+use super::{Table, row, start_up::CHECK_NODE};
 use crate::policy::Cause::*;
 
 /// Faults of the node and of the registry come first, since their messages may also hold a "not found".
@@ -13,19 +13,43 @@ pub const PULL: Table = &[
     row(
         &[
             "from content store*not found",
-            "parent snapshot * does not exist",
+            "snapshot * does not exist",
             "failed to extract layer*permission denied",
+            "/var/lib/container*: permission denied",
+            "content digest *: not found",
+            "failed to lease content",
+            "unable to lease content",
+            "lease does not exist",
+            "blob * expected at /",
+            "failed to commit snapshot",
+            "failed to stat snapshot",
+            "layer not known",
         ],
         NodeCannotStartPod,
         "Repair the node's image storage",
     ),
+    // The kubelet has lost its runtime, or the runtime its snapshotter.
+    row(&["dial unix ", "error reading from server: "], NodeCannotStartPod, CHECK_NODE),
     row(
         &["x509: ", "http response to https client"],
         RegistryUnavailable,
         "Make the node trust the registry's certificate",
     ),
-    row(&["412 precondition failed"], ImageUnavailable, "The registry no longer serves it: move the image"),
-    row(&["schema 1 image", "manifest.v1+prettyjws"], ImageUnavailable, "Push the image again in a current format"),
+    row(
+        &["412 precondition failed"],
+        ImageUnavailable,
+        "The registry refuses to serve it: meet its policy, or move the image",
+    ),
+    row(
+        &[
+            "schema 1 image",
+            "manifest.v1+prettyjws",
+            "is no longer supported since containerd",
+            "schema 1 not supported",
+        ],
+        ImageUnavailable,
+        "Push the image again in a current format",
+    ),
     row(
         &["pull qps exceeded"],
         RegistryUnavailable,
@@ -44,6 +68,9 @@ pub const PULL: Table = &[
             "gateway time",
             "unexpected http status: 5",
             "unexpected status code 5",
+            "unexpected status*: 5",
+            "statuscode: 5",
+            "error parsing http 5",
             "invalid status code from registry 5",
             "registry is unavailable",
             "connection refused",
@@ -61,11 +88,22 @@ pub const PULL: Table = &[
             "temporary failure in name resolution",
             "failed to copy: context canceled",
             "unexpected eof",
+            "stream error: stream id",
+            "http2: server sent goaway",
+            "http2: client connection lost",
             ": eof",
         ],
         RegistryUnavailable,
         "Check the registry's name and health, and the node's way to it",
     ),
+    // The name has been resolved with these credentials, so both are right.
+    row(
+        &["failed to copy*401 unauthorized", "failed to copy*403 forbidden"],
+        Unknown,
+        "Check the token's lifetime, and the node's access to the registry's storage",
+    ),
+    // A verifier also blocks an image that it could not check.
+    row(&["image verifier * blocked pull"], Unknown, "Check that image verifier, and the image against its policy"),
     row(
         &[
             "pull access denied",
@@ -93,6 +131,16 @@ pub const PULL: Table = &[
         "Build the image for this node's platform, or select other nodes",
     ),
     row(
+        &[
+            "unsupported image-specific operation on artifact",
+            "number of layers and diffids don't match",
+            "mismatched image rootfs and manifest layers",
+        ],
+        ImageUnavailable,
+        "It is not a valid container image: build it again, or name another",
+    ),
+    row(&["source image rejected"], ImageUnavailable, "Use an image that the node's signature policy accepts"),
+    row(
         &["is not present with pull policy of never"],
         ImageUnavailable,
         "Load the image onto the node, or change imagePullPolicy",
@@ -103,7 +151,6 @@ pub const PULL: Table = &[
             "couldn't parse image",
             "did not resolve to an alias",
             "short name mode is enforcing",
-            "source image rejected",
         ],
         ImageUnavailable,
         "Correct the image's name",

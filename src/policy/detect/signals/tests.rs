@@ -1,3 +1,5 @@
+mod pull;
+
 use super::*;
 use crate::policy::Cause::*;
 
@@ -5,6 +7,15 @@ fn check(table: Table, rows: &[(&str, Option<Cause>)]) {
     for (message, cause) in rows {
         assert_eq!(lookup(table, message).map(|row| row.cause), *cause, "{message}");
     }
+}
+
+/// Rows that share a cause are told apart by a part of their advice.
+fn advises(table: Table, rows: &[(&str, Cause, &str)]) {
+    let is_wrong = |(message, cause, advice): &&(&str, Cause, &str)| {
+        !lookup(table, message).is_some_and(|row| row.cause == *cause && row.fix.contains(advice))
+    };
+    let wrong: Vec<_> = rows.iter().filter(is_wrong).map(|(message, ..)| (message, lookup(table, message))).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
