@@ -1,7 +1,14 @@
 //! Why a container is not created or started, in the words of containerd, CRI-O, runc and crun.
 
-use super::{Table, row, start_up::CHECK_NODE};
+use super::{Row, Table, row, start_up::CHECK_NODE};
 use crate::policy::Cause::*;
+
+/// CRI-O goes on after the kubelet's request has timed out. A new pod would start from the beginning.
+pub(super) const RUNTIME_IS_AT_WORK: Row = row(
+    &["will be provided to the kubelet on next retry", "at stage container volume configuration"],
+    Unknown,
+    "The runtime is slow but at work, as when it relabels a large volume: wait",
+);
 
 /// The runtime would not create or start a container: the node's fault, unless the message points at the spec.
 pub const RUNTIME: Table = &[

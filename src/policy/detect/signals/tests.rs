@@ -1,4 +1,5 @@
 mod pull;
+mod sandbox;
 
 use super::*;
 use crate::policy::Cause::*;
