@@ -1,4 +1,5 @@
 mod pull;
+mod runtime;
 mod sandbox;
 
 use super::*;
