@@ -5,9 +5,13 @@ use crate::policy::Cause::*;
 
 pub(super) const CREATE_IT: &str = "Create it, or correct the reference in the pod template";
 pub(super) const CHECK_NODE: &str = "Check the kubelet and the container runtime on that node, or cordon it";
+const CHECK_DRIVER: &str = "Check the volume's storage driver on that node";
 
-pub const SCHEDULING: Table =
-    &[row(&["persistentvolumeclaim \"*\" not found", "device class * does not exist"], MissingReference, CREATE_IT)];
+pub const SCHEDULING: Table = &[row(
+    &["persistentvolumeclaim \"*\" not found", "device class * does not exist", "could not find resourceclaim \""],
+    MissingReference,
+    CREATE_IT,
+)];
 
 /// `FailedResourceClaimCreation` and `FailedPrepareDynamicResources`.
 pub const DEVICES: Table = &[
@@ -27,7 +31,7 @@ const ABSENT: Row = row(
         "configmap \"*\" not found",
         "configmaps \"*\" not found",
         "serviceaccounts \"*\" not found",
-        "secretproviderclass*\" not found",
+        "failed to get secretproviderclass *\" not found",
     ],
     MissingReference,
     CREATE_IT,
@@ -72,9 +76,51 @@ pub const MOUNT: Table = &[
         CREATE_IT,
     ),
     row(
-        &["multi-attach error"],
+        &["multi-attach error", "disk resource * is already being used", "rbd image * is still being used"],
         NodeCannotStartPod,
         "The volume is attached to another node, and is free once no pod there uses it",
+    ),
+    row(&["dial unix /var/lib/kubelet/plugins"], NodeCannotStartPod, CHECK_DRIVER),
+    row(
+        &["workload identity federation is not enabled on node"],
+        NodeCannotStartPod,
+        "Enable Workload Identity Federation on that node's pool",
+    ),
+    row(
+        &["attachment limit exceeded"],
+        NodeCannotStartPod,
+        "That node can attach no more volumes: run the pod on another",
+    ),
+    // From here on, the driver names no part of the node, and a new pod would fare no better.
+    row(
+        &["operation with the given volume * already exists", "mountvolume.mountdevice*code = deadlineexceeded"],
+        Unknown,
+        "The driver may still be formatting or checking the volume: wait, or read its log",
+    ),
+    row(
+        &["desc = volume \"*\" not found", "desc = could not find disk", "is marked for deletion"],
+        Unknown,
+        "Check that the PersistentVolume and its disk still exist",
+    ),
+    row(
+        &["wrong fs type", "'fsck' found errors"],
+        Unknown,
+        "Check the volume's file system, its fsType and its mount options",
+    ),
+    row(
+        &["code = permissiondenied", "code = unauthenticated", "access denied by server", "mount error(13)"],
+        Unknown,
+        "Check the credentials for the volume, and who its storage lets in",
+    ),
+    row(
+        &["code = invalidargument"],
+        Unknown,
+        "Check the volume's attributes and access mode against what its driver supports",
+    ),
+    row(
+        &["provider not found: provider"],
+        Unknown,
+        "Check that the SecretProviderClass's provider is named rightly and runs on that node",
     ),
     row(
         &[
@@ -84,6 +130,6 @@ pub const MOUNT: Table = &[
             "not found in the list of registered csi drivers",
         ],
         NodeCannotStartPod,
-        "Check the volume's storage driver on that node",
+        CHECK_DRIVER,
     ),
 ];

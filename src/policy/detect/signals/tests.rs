@@ -1,6 +1,7 @@
 mod pull;
 mod runtime;
 mod sandbox;
+mod start_up;
 
 use super::*;
 use crate::policy::Cause::*;
