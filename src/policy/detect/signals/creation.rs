@@ -14,9 +14,21 @@ pub const REFUSALS: Table = &[
     row(&[PACED], BackingOff, ""),
     // JobSet's webhook, under exclusive placement.
     row(
-        &["leader pod not yet scheduled", "follower pod node selector", "expected 1 leader pod*but got 0"],
+        &[
+            "leader pod not yet scheduled",
+            "follower pod node selector",
+            "follower pod owner uid",
+            "expected 1 leader pod*but got 0",
+        ],
         Starting,
         "They follow once their leader is scheduled",
+    ),
+    // Only an update is refused so, and what was created before may be running.
+    row(&["field is immutable"], Unknown, "The operator cannot update an object that it has made: read its log"),
+    row(
+        &["denied request: failed to configure policy", "denied request: failed to configure binding"],
+        Unknown,
+        "That admission policy could not be applied: check its binding and parameters",
     ),
     row(
         &["denied the request", "denied request"],
@@ -51,7 +63,38 @@ pub const REFUSALS: Table = &[
         PodsRefused,
         "Set the securityContext that the namespace's Pod Security level asks for",
     ),
-    row(&["cannot create resource"], Unknown, "The controller lacks a right: check its RBAC"),
-    row(&["being terminated", "not yet ready to handle request"], Unknown, "The cluster cannot take pods here now"),
+    row(
+        &[
+            "cannot create resource",
+            "user \"*\" cannot * resource",
+            "cannot set blockownerdeletion",
+            "attempting to grant rbac permissions",
+        ],
+        Unknown,
+        "The controller lacks a right: check its RBAC",
+    ),
+    row(
+        &[
+            "being terminated",
+            "not yet ready to handle request",
+            "unable to find annotation openshift.io/sa.scc",
+            "error looking up service account",
+            "is forbidden*etcdserver: ",
+            "is forbidden*context deadline exceeded",
+            "is forbidden*connection refused",
+        ],
+        Unknown,
+        "The cluster cannot take pods here now",
+    ),
+    row(
+        &["unable to validate against any security context constraint"],
+        PodsRefused,
+        "Change the securityContext, or let the pod's ServiceAccount use an SCC that allows it",
+    ),
+    row(
+        &["insufficient quota to match these scopes"],
+        PodsRefused,
+        "Give the namespace a quota for that scope, or use another priorityClassName",
+    ),
     row(&["is forbidden", "is invalid", "found validation errors"], PodsRefused, "Correct the pod template"),
 ];

@@ -1,3 +1,4 @@
+mod creation;
 mod pull;
 mod runtime;
 mod sandbox;
