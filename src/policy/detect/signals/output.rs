@@ -12,6 +12,8 @@ pub const OUTPUT: Table = &[
     row(
         &[
             "cuda out of memory",
+            "hip out of memory",
+            "xpu out of memory",
             "cuda error: out of memory",
             "cublas_status_alloc_failed",
             "oom when allocating tensor",
@@ -27,6 +29,8 @@ pub const OUTPUT: Table = &[
             "killed by signal: bus error",
             "error while creating shared memory segment",
             "failed to extend /dev/shm",
+            "unable to allocate shared memory(shm)",
+            "unable to write to file </torch_",
         ],
         SharedMemoryExhausted,
         "Mount an emptyDir with medium: Memory at /dev/shm, or raise its sizeLimit",

@@ -34,6 +34,8 @@ const POD_REASONS: &[(&str, Table)] = &[
     ("NodeShutdown", &[SHUT_DOWN]),
     ("NodeLost", &[LOST]),
     ("ScaleDown", &[row(&[""], Disrupted, DISRUPTED)]),
+    // Karpenter, when a node's terminationGracePeriod runs out.
+    ("Disrupted", &[row(&["deleting the pod"], Disrupted, DISRUPTED)]),
     ("ApplicationRejected", &[row(&["queue"], QueueMisconfigured, "Create that queue, or name another")]),
     ("Preempting", &[row(&[""], Disrupted, DISRUPTED)]),
     ("Preempted", &[row(&[""], Disrupted, DISRUPTED)]),
@@ -55,6 +57,8 @@ const POD_REASONS: &[(&str, Table)] = &[
     ("InvalidNodeInfo", &[REJECTED]),
     ("InitContainerRestartPolicyForbidden", &[REJECTED]),
     ("SupplementalGroupsPolicyNotSupported", &[REJECTED]),
+    ("PodFeatureUnsupported", &[REJECTED]),
+    ("PodLevelResourcesNotSupported", &[REJECTED]),
     ("VolumeAttachmentLimitExceeded", &[REJECTED]),
     ("UnexpectedPredicateFailureType", &[REJECTED]),
 ];

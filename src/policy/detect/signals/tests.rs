@@ -155,6 +155,19 @@ fn evicted_is_read_with_its_message() {
             "Pod was rejected: no",
             Some(NodeRejectedPod),
         ),
+        (
+            "a pod that Karpenter deletes is disrupted",
+            "Disrupted",
+            "Deleting the pod to accommodate the terminationTime of the node",
+            Some(Disrupted),
+        ),
+        ("a node that lacks a feature has rejected the pod", "PodFeatureUnsupported", "", Some(NodeRejectedPod)),
+        (
+            "a node without pod-level resources has rejected the pod",
+            "PodLevelResourcesNotSupported",
+            "",
+            Some(NodeRejectedPod),
+        ),
         ("a new reason with any other message has no known cause", "SomethingNew", "no", None),
     ];
     for (name, reason, message, cause) in rows {
@@ -164,7 +177,28 @@ fn evicted_is_read_with_its_message() {
 
 #[test]
 fn every_phrase_is_lower_case_so_that_it_can_match() {
-    for row in [CONFIG, MOUNT, PULL, RUNTIME, SANDBOX, SCHEDULING, REFUSALS, DISRUPTIONS].concat() {
+    for row in [CONFIG, DEVICES, MOUNT, OUTPUT, PULL, RUNTIME, SANDBOX, SCHEDULING, REFUSALS, DISRUPTIONS].concat() {
         assert!(row.phrases.iter().all(|phrase| *phrase == phrase.to_lowercase()), "{row:?}");
     }
+}
+
+#[test]
+fn memory_that_runs_out_is_named_for_any_accelerator() {
+    advises(
+        OUTPUT,
+        &[
+            ("torch.OutOfMemoryError: HIP out of memory. Tried to allocate 1.12 GiB", GpuOutOfMemory, "GPU"),
+            ("torch.OutOfMemoryError: XPU out of memory. Tried to allocate 58.00 MiB", GpuOutOfMemory, "GPU"),
+            (
+                "RuntimeError: unable to allocate shared memory(shm) for file </torch_1_2_3>",
+                SharedMemoryExhausted,
+                "/dev/shm",
+            ),
+            (
+                "RuntimeError: unable to write to file </torch_1_2_3>: No space left on device (28)",
+                SharedMemoryExhausted,
+                "/dev/shm",
+            ),
+        ],
+    );
 }
