@@ -13,7 +13,8 @@ pub const PULL: Table = &[
     row(
         &[
             "from content store*not found",
-            "snapshot * does not exist",
+            "parent snapshot * does not exist",
+            ": snapshot * does not exist",
             "failed to extract layer*permission denied",
             "/var/lib/container*: permission denied",
             "content digest *: not found",
@@ -98,7 +99,7 @@ pub const PULL: Table = &[
     ),
     // The name has been resolved with these credentials, so both are right.
     row(
-        &["failed to copy*401 unauthorized", "failed to copy*403 forbidden"],
+        &["failed to copy*401 unauthorized"],
         Unknown,
         "Check the token's lifetime, and the node's access to the registry's storage",
     ),

@@ -120,7 +120,7 @@ pub const MOUNT: Table = &[
     row(
         &["provider not found: provider"],
         Unknown,
-        "Check that the SecretProviderClass's provider is named rightly and runs on that node",
+        "Check the provider's name in the SecretProviderClass, and that it runs on that node",
     ),
     row(
         &[

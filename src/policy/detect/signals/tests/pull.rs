@@ -58,7 +58,7 @@ fn a_transfer_that_breaks_is_not_a_bad_image() {
                 "health",
             ),
             (
-                r#"failed to pull and unpack image "example.com/ml/train:1": failed to copy: httpReadSeeker: failed open: unexpected status code https://example.com/b: 403 Forbidden"#,
+                r#"failed to pull and unpack image "example.com/ml/train:1": failed to copy: httpReadSeeker: failed open: unexpected status code https://example.com/b: 401 Unauthorized"#,
                 Unknown,
                 "token",
             ),
@@ -92,6 +92,7 @@ fn an_image_that_cannot_be_used_gets_its_own_advice() {
                 "current format",
             ),
             ("Source image rejected: A signature was required, but no signature exists", ImageUnavailable, "signature"),
+            ("reading manifest 1-SNAPSHOT in example.com/a: name unknown: it does not exist", ImageUnavailable, "Push"),
             (
                 r#"failed to pull and unpack image "example.com/ml/train:1": unexpected status from HEAD request to https://example.com/v2/ml/train/manifests/1: 403 Forbidden"#,
                 ImageUnavailable,
