@@ -420,6 +420,32 @@ spec:
                   `Outdated`.
                 format: int32
                 type: integer
+              runs:
+                description: "Of a CronJob: how its latest runs went."
+                properties:
+                  failed:
+                    default: 0
+                    description: How many runs are known to have failed since then, up to 64.
+                    format: int32
+                    type: integer
+                  failureCause:
+                    description: The cause of the last of those.
+                    type: string
+                  lastSuccess:
+                    description: When a run last succeeded.
+                    format: date-time
+                    type: string
+                  skipReason:
+                    description: "Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause."
+                    type: string
+                  skipped:
+                    default: 0
+                    description: >-
+                      How many runs were due and not started since the last that was, up to 100.
+                      Those of a suspension do not count.
+                    format: int32
+                    type: integer
+                type: object
               since:
                 description: When the cause, or without one the phase, began.
                 format: date-time

@@ -1289,6 +1289,33 @@ spec:
                   is released from `Outdated`.
                 format: int32
                 type: integer
+              runs:
+                description: 'Of a CronJob: how its latest runs went.'
+                properties:
+                  failed:
+                    default: 0
+                    description: How many runs are known to have failed since then,
+                      up to 64.
+                    format: int32
+                    type: integer
+                  failureCause:
+                    description: The cause of the last of those.
+                    type: string
+                  lastSuccess:
+                    description: When a run last succeeded.
+                    format: date-time
+                    type: string
+                  skipReason:
+                    description: 'Why: `ConcurrencyForbidden` while an earlier run
+                      is active, and otherwise the guard''s cause.'
+                    type: string
+                  skipped:
+                    default: 0
+                    description: How many runs were due and not started since the
+                      last that was, up to 100. Those of a suspension do not count.
+                    format: int32
+                    type: integer
+                type: object
               since:
                 description: When the cause, or without one the phase, began.
                 format: date-time
@@ -2822,6 +2849,11 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues, workloadpriorityclasses], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch, create]}
   - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
@@ -2840,13 +2872,14 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
-  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, resourcequotas, persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
   - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}

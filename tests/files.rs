@@ -267,3 +267,37 @@ fn the_table_puts_the_worst_first_and_why_shows_the_rule_and_a_timeline() {
     );
     assert!(jobwarden("completions bash", "").1.contains("--all-namespaces"));
 }
+
+#[test]
+fn why_shows_the_objects_that_bear_on_the_cause() {
+    let rows = [
+        ("volumes-in-two-zones", ["Volume \"", "on nodes with topology.gke.io/zone In [zone-b]"]),
+        ("efs-missing-directory", ["PersistentVolume/shared", "fs-0123456789abcdef0:/results"]),
+        ("linux-hook-on-windows", ["Node/", "windows"]),
+        ("linkerd-blocks-schedule", ["concurrencyPolicy Forbid", "Active run"]),
+        ("kueue-flavor-missing", ["ClusterQueue/", "inactive: "]),
+    ];
+    for (case, phrases) in rows {
+        let file = format!("{case}.json");
+        let row = rows_in("tests/reported").into_iter().find(|row| row[0] == file).unwrap();
+        let (_, why, _) = jobwarden(&format!("why {}/{} -f tests/reported/{file}", row[2], row[3]), "");
+        let objects = why.split_once("\nObjects").and_then(|(_, rest)| rest.split("\nTimeline").next()).expect(&why);
+        assert!(phrases.iter().all(|phrase| objects.contains(phrase)), "{case}: {objects}");
+    }
+
+    let job = merged(job("train", json!({})), json!({"metadata": {"uid": "1"}}));
+    let mounts = json!([{"name": "conf", "mountPath": "/etc/app"}, {"name": "other", "mountPath": "/etc/ap"}]);
+    let volumes = json!([{"name": "conf", "hostPath": {"path": "/srv/conf"}}, {"name": "other", "emptyDir": {}}]);
+    let status = waiting("RunContainerError", "error mounting to rootfs at \"/etc/app\": not a directory");
+    let rest = json!({"spec": {"nodeName": "node", "volumes": volumes}, "status": status});
+    let pod = pod_of(&job, "p", merged(template(json!({"volumeMounts": mounts})), rest));
+    let node =
+        object("v1", "Node", "node", json!({"status": {"conditions": [{"type": "KernelDeadlock", "status": "True"}]}}));
+    let (_, why, _) = jobwarden("why job/train -f -", json!([job, pod, node]).to_string());
+    assert!(
+        why.contains("hostPath /srv/conf, mounted at /etc/app")
+            && why.contains("KernelDeadlock")
+            && !why.contains("emptyDir"),
+        "{why}"
+    );
+}

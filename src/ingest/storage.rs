@@ -85,6 +85,7 @@ pub fn volume(meta: Meta, object: &Value) -> Volume {
             .as_str()
             .map(|name| format!("{}/{name}", claim["namespace"].str()).into())
             .unwrap_or_default(),
+        claim_uid: claim["uid"].text(),
         terms: placement::terms(&spec["nodeAffinity"]["required"]),
     }
 }

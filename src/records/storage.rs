@@ -44,6 +44,8 @@ pub struct Volume {
     pub source: Text,
     /// The claim that it is bound to or kept for, as `namespace/name`.
     pub claim: Text,
+    /// Empty if it is only kept for that claim.
+    pub claim_uid: Text,
     /// Which nodes can reach it. Absent: all.
     pub terms: Option<NodeTerms>,
 }

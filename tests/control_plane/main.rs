@@ -17,6 +17,7 @@ mod liveness;
 mod metrics;
 mod parking;
 mod pools;
+mod preflight;
 mod resources;
 mod restart;
 mod retries;

@@ -3,16 +3,25 @@
 use super::*;
 
 #[track_caller]
-fn await_both(space: &Space, job: &Value, wanted: &str) {
+pub fn await_both(space: &Space, job: &Value, wanted: &str) {
     space.await_verdict(job, wanted);
     let why = || {
-        attempt(&mut space.cluster.jobwarden(&format!("why job/{} -n {} -o json", name(job), space.name)), "").unwrap()
+        attempt(
+            &mut space.cluster.jobwarden(&format!(
+                "why {}/{} -n {} -o json",
+                text(&job["kind"]),
+                name(job),
+                space.name
+            )),
+            "",
+        )
+        .unwrap()
     };
     let told = || verdict(&serde_json::from_str::<Value>(&why()).unwrap()["status"]);
     wait_for(&format!("`why` to say that {} is {wanted}", name(job)), told, |told| told == wanted);
 }
 
-fn with(container: Value, pod: Value) -> Value {
+pub fn with(container: Value, pod: Value) -> Value {
     json!({"template": merged(template(container), json!({"spec": pod}))})
 }
 
@@ -138,6 +147,16 @@ fn what_cannot_be_mended_in_place_is_named() {
             "storage",
             limited("head -c 20000000 /dev/zero >/tmp/big; sleep 3600", json!({"ephemeral-storage": "1Mi"})),
             "Failed/StorageLimitExceeded",
+        ),
+        (
+            "probed",
+            with(json!({"livenessProbe": {"exec": {"command": ["false"]}, "periodSeconds": 1}}), json!({})),
+            "Failed/KilledByProbe",
+        ),
+        (
+            "gpu-memory",
+            with(run("echo CUDA out of memory >/dev/termination-log; exit 1"), json!({})),
+            "Failed/GpuOutOfMemory",
         ),
         ("command", with(json!({"command": ["/absent"]}), json!({})), "Failed/CannotStart"),
         ("root", with(json!({"securityContext": {"runAsNonRoot": true}}), json!({})), "Stuck/CannotStart"),

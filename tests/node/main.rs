@@ -2,6 +2,7 @@
 
 mod faults;
 mod helm;
+mod inferred;
 mod recovery;
 #[path = "../support/mod.rs"]
 mod support;

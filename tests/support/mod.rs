@@ -30,14 +30,29 @@ const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Polls until `look` gives what `is_wanted`, and shows the last look if it never does.
 #[track_caller]
-pub fn wait_for<T: Debug>(what: &str, mut look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
+pub fn wait_for<T: Debug>(what: &str, look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
+    wait_beyond(Duration::ZERO, what, look, is_wanted)
+}
+
+/// `wait_for`, where it is known to take so long.
+#[track_caller]
+pub fn wait_beyond<T: Debug>(
+    known: Duration,
+    what: &str,
+    mut look: impl FnMut() -> T,
+    is_wanted: impl Fn(&T) -> bool,
+) -> T {
     let started = Instant::now();
     loop {
         let seen = look();
         if is_wanted(&seen) {
             return seen;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}. Last seen: {:.2000}", format!("{seen:?}"));
+        assert!(
+            started.elapsed() < known + PATIENCE,
+            "gave up waiting for {what}. Last seen: {:.2000}",
+            format!("{seen:?}")
+        );
         std::thread::sleep(Duration::from_millis(100) + started.elapsed() / 50);
     }
 }

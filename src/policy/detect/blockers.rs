@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    blocked_pod, failed_pod, inferred, operator, refusal, remade, start_up, track_suspension, unfinished,
+    blocked_pod, crash_loops, failed_pod, inferred, operator, refusal, remade, start_up, track_suspension, unfinished,
     update_clocks, waiting,
 };
 use crate::{
@@ -52,10 +52,13 @@ pub fn blockers(
     let operator_due = operator::add_finding(&mut findings, facts, memory, resumed, now);
     if findings.is_empty() && !running {
         findings.push(waiting::starting(facts, resumed));
+        findings.extend(unfinished::start(facts, resumed, now));
     }
     let mut loop_ends = None;
     if should_run {
         findings.extend(unfinished::end(facts));
+        findings.extend(unfinished::failure(facts));
+        crash_loops::add(&mut findings, facts, now);
         let history: Vec<_> = facts.history().iter().chain(new_failures).collect();
         if let Some((finding, until)) = remade::find(facts, &history, memory, now) {
             findings.push(finding);

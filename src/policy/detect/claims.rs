@@ -66,6 +66,8 @@ fn by_named_volume(claim: &Claim, facts: &ClaimFacts, access: &Access) -> Option
     let own_name = format!("{}/{}", claim.meta.key.namespace, claim.meta.key.name);
     if !volume.claim.is_empty() && volume.claim != own_name.as_str() {
         will_not_bind(&format!("belongs to claim {}", volume.claim), "Name another, or clear its claimRef")
+    } else if !volume.claim_uid.is_empty() && volume.claim_uid != claim.meta.uid {
+        will_not_bind("still belongs to an earlier claim of that name", "Clear its claimRef")
     } else if volume.claim.is_empty() && volume.size < claim.size {
         will_not_bind(&format!("has {}, and it asks for {}", volume.size, claim.size), "Ask for less")
     } else {

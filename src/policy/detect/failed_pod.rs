@@ -163,6 +163,10 @@ pub(super) fn explain_exit(exit: &Exit) -> Row {
         "StartError" | "ContainerCannotRun" => signals::lookup(signals::RUNTIME, &exit.message).unwrap_or(UNRECOGNISED),
         // The exit code is made up: the kubelet or the runtime lost track of the container.
         "ContainerStatusUnknown" | "Unknown" => row(&[], Cause::Unknown, "Check whether that node was restarted"),
+        // The runtime's own last words, after it has reported the container as started.
+        _ if exit.message.starts_with("exec ") && exit.message.ends_with(": exec format error") => {
+            row(&[], Cause::CannotStart, "Build the image for this node's platform, or begin the script with a #! line")
+        }
         _ => signals::lookup(signals::OUTPUT, &exit.message).unwrap_or(row(
             &[],
             Cause::ExitedNonZero,

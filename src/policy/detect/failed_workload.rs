@@ -82,7 +82,8 @@ fn from_history(facts: &Facts, end: &End) -> Option<Finding> {
     let history = &facts.previous.as_ref()?.history;
     let entry = history.iter().rfind(|entry| !entry.pod.is_empty()).filter(|entry| entry.time + RECENT >= end.time)?;
     let cause = Cause::named(&entry.cause).filter(|cause| !cause.is_waiting())?;
-    Some(Finding::new(cause, entry.time, entry.message.as_str()))
+    let pod = facts.pods().find(|pod| *pod.name() == entry.pod).cloned();
+    Some(Finding { pod, ..Finding::new(cause, entry.time, entry.message.as_str()) })
 }
 
 fn deadline(facts: &Facts, end: &End) -> Finding {
@@ -160,7 +161,10 @@ fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
     if finding.doubt.is_none() && !may_have_looped {
         return Some(finding);
     }
-    match shown(facts).filter(|shown| shown.cause == Cause::CrashLooping).or_else(|| crashed_before(pod)) {
+    match shown(facts)
+        .filter(|shown| shown.cause == Cause::CrashLooping || shown.cause.refines().is_some())
+        .or_else(|| crashed_before(pod))
+    {
         Some(looping) => Some(Finding { pod: finding.pod, since: finding.since, ..looping }),
         None => before_last_restart(pod).or(Some(finding)),
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     claims, devices,
-    obstacle::Obstacle,
+    obstacle::{Obstacle, PATIENCE},
     queues, signals,
     unplaced::{Placer, is_unseen},
 };
@@ -14,8 +14,6 @@ use crate::{
     records::{PodFacts, Trouble},
 };
 
-/// For how long something has to not happen.
-pub const PATIENCE: Seconds = 600;
 /// Changes to claims and to what is behind them do not reach the workloads that use them.
 const CLAIM_POLL: Seconds = 60;
 

@@ -4,6 +4,7 @@ mod blocked_pod;
 mod blockers;
 mod claims;
 mod clocks;
+mod crash_loops;
 mod cron;
 mod devices;
 mod failed_pod;

@@ -7,10 +7,13 @@ use super::{
     signals::{Row, row},
 };
 use crate::{
-    api::{Text, Time},
+    api::{Seconds, Text, Time},
     policy::{Cause, finding::Finding},
     records::Pod,
 };
+
+/// For how long something has to not happen.
+pub const PATIENCE: Seconds = 600;
 
 #[derive(Clone)]
 pub struct Obstacle {

@@ -1,15 +1,15 @@
 //! Why a workload's pods cannot be created.
 
 use super::{
-    inferred::PATIENCE,
     message::sentence,
+    obstacle::PATIENCE,
     signals::{self, Row, Signal, UNRECOGNISED, row},
     waiting,
 };
 use crate::{
     api::{Quantity, Text, Time},
     policy::{Access, Cause, Facts, finding::Finding, resources::EffectiveResources},
-    records::{Event, Kind, Limits},
+    records::{Event, Kind, Limits, PodSource},
 };
 
 /// What a quota can count without the prefix `count/`, other than pods.
@@ -116,7 +116,9 @@ pub(super) fn standing(facts: &Facts, floor: Time) -> Option<Finding> {
 pub(super) fn refused(facts: &Facts, resources: &EffectiveResources, resumed: Time) -> Option<Finding> {
     let wants_more =
         waiting::missing_pods(facts) > 0 || !facts.children.is_empty() && facts.pods().all(|pod| !pod.is_live());
-    if !wants_more {
+    // Its operator makes one child after another, and the pods of the first may be running.
+    let is_being_set_up = facts.workload.kind().pod_source == PodSource::Children && !facts.workload.progress.running;
+    if !wants_more && !is_being_set_up {
         return None;
     }
     let finding = standing(facts, resumed)?;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::{
     failed_pod::{explain_exit, failed_pod},
     signals::{self, Signal},
+    start_up::WARNING_LIFETIME,
 };
 use crate::{
     api::{HistoryEntry, Memory, Seconds, Text, Time},
@@ -20,8 +21,6 @@ const MIN_FAILURES_OF_JOB: usize = 7;
 /// A pod that lasted longer was at work.
 const MAX_PERIOD: Seconds = 300;
 const MIN_QUIET: Seconds = 60;
-/// A controller that repeats itself is allowed one Event in five minutes.
-const EVENT_LIFETIME: Seconds = 660;
 
 /// The loop, and when it is over unless the pod fails again. `history` has the failures up to now, oldest first.
 pub fn find(facts: &Facts, history: &[&HistoryEntry], memory: &Memory, now: Time) -> Option<(Finding, Option<Time>)> {
@@ -68,7 +67,7 @@ fn of_job(facts: &Facts) -> Option<Finding> {
 /// Other operators delete a failed pod, and give its name to the next.
 fn by_history(facts: &Facts, history: &[&HistoryEntry], memory: &Memory, now: Time) -> Option<(Finding, Time)> {
     let ledger = Ledger::load(memory);
-    let earliest = memory.template_since.max(memory.resumed).max(memory.released).unwrap_or_default();
+    let earliest = memory.resumed.max(memory.released).unwrap_or_default();
     let mut by_pod = BTreeMap::<&Text, Vec<&HistoryEntry>>::new();
     for entry in
         history.iter().filter(|entry| !entry.pod.is_empty() && entry.time > earliest && ledger.has_end_at(entry.time))
@@ -96,15 +95,12 @@ fn by_history(facts: &Facts, history: &[&HistoryEntry], memory: &Memory, now: Ti
     })
 }
 
-/// Where no guard has kept count, the operator's Events have.
+/// Where no guard has kept count, or too many pods fail for its history, the operator's Events have.
 fn by_events(facts: &Facts, now: Time) -> Option<(Finding, Time)> {
-    if facts.previous.is_some() {
-        return None;
-    }
     let is_repeated = |count: u32| count as usize >= MIN_FAILURES;
     let with = |signal| facts.events.iter().filter(move |it| Signal::of(it) == Some(signal) && is_repeated(it.count));
     with(Signal::Restarting).next()?;
-    with(Signal::Deleted).filter(|event| now < event.last + EVENT_LIFETIME).find_map(|event| {
+    with(Signal::Deleted).filter(|event| now < event.last + WARNING_LIFETIME).find_map(|event| {
         let pod = facts.pods().find(|pod| event.message.ends_with(&format!(" {}", pod.name())))?;
         let period = (event.last - event.first) / Seconds::from(event.count - 1);
         let until = pod.meta.created + (period * 2).max(MIN_QUIET);

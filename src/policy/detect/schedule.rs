@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{blocked_pod, inferred::PATIENCE, message::sentence, signals::Signal, timetable::Timetable};
+use super::{blocked_pod, message::sentence, obstacle::PATIENCE, signals::Signal, timetable::Timetable};
 use crate::{
     api::Time,
     policy::{

@@ -14,9 +14,16 @@ use crate::{
 
 const CANNOT_START: &str = "cannot start";
 const NEW_NODE: Seconds = 300;
+const DRIVER_IS_MISSING: [&str; 5] = [
+    "registered CSI drivers",
+    "registered DRA plugins",
+    "is not registered",
+    "cni plugin not initialized",
+    "network is not ready",
+];
 const SEVERAL_NODES: usize = 3;
 /// A kubelet that repeats itself is allowed one Event in five minutes.
-const WARNING_LIFETIME: Seconds = 660;
+pub const WARNING_LIFETIME: Seconds = 660;
 
 /// Whether an Event that names `a` says anything about `b`. An empty name stands for the whole pod.
 fn concerns(a: &Text, b: &Text) -> bool {
@@ -131,7 +138,7 @@ pub fn by_events(facts: &PodFacts) -> Option<Finding> {
     let finding = found(facts, &event.container, &event.message, row);
     // A node's drivers start some time after it is ready.
     let is_new = facts.node.as_ref().is_some_and(|node| event.last < node.meta.created + NEW_NODE);
-    let lacks_driver = ["registered CSI drivers", "is not registered"].iter().any(|it| event.message.contains(it));
+    let lacks_driver = DRIVER_IS_MISSING.iter().any(|it| event.message.contains(it));
     (!(is_new && lacks_driver)).then_some(finding)
 }
 

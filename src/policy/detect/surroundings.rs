@@ -60,7 +60,7 @@ pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
     }
 }
 
-fn was_killed(exit: &Exit) -> bool {
+pub fn was_killed(exit: &Exit) -> bool {
     matches!(exit.code, 137 | 143)
 }
 

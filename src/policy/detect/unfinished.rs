@@ -1,10 +1,17 @@
 //! A step that a controller began, and has not finished in far longer than it takes. These are only reported.
 
-use super::{failed_pod::about_exit, inferred::PATIENCE};
+use super::{
+    failed_pod::{about_exit, failed_pod},
+    message::sentence,
+    obstacle::PATIENCE,
+    signals::{Signal, UNRECOGNISED},
+    start_up::WARNING_LIFETIME,
+    waiting,
+};
 use crate::{
     api::Time,
     policy::{Cause, Facts, finding::Finding},
-    records::{ContainerKind, Kind, PodPhase, PodSource},
+    records::{ContainerKind, Kind, Pod, PodPhase, PodSource},
 };
 
 fn overdue(since: Time, message: String) -> Finding {
@@ -27,6 +34,57 @@ pub fn end(facts: &Facts) -> Option<Finding> {
         pod.ended(),
         format!("Pod \"{}\" has succeeded, and still has its Job's finalizer. {fix}", pod.name()),
     ))
+}
+
+/// Why a workload that seems only to be starting, and has no pod, gets none.
+pub fn start(facts: &Facts, resumed: Time, now: Time) -> Option<Finding> {
+    if facts.pods().any(|pod| pod.is_live()) {
+        return None;
+    }
+    other_warning(facts, resumed, now).or_else(|| job_without_pods(facts, resumed))
+}
+
+fn other_warning(facts: &Facts, resumed: Time, now: Time) -> Option<Finding> {
+    let last_progress = facts.pods().map(|pod| pod.meta.created).fold(resumed, Time::max);
+    let event = facts.events.iter().rfind(|event| Signal::of(event) == Some(Signal::OtherWarning))?;
+    let raw = format!("{}: {}", event.reason, event.message);
+    let message = sentence("It has not started, and keeps getting a warning", &raw, UNRECOGNISED.fix);
+    let finding = Finding { raw: raw.into(), ..Finding::new(Cause::Unknown, event.first.max(last_progress), message) };
+    let keeps_coming = event.last > finding.since + 60 && now < event.last + WARNING_LIFETIME;
+    keeps_coming.then(|| finding.doubted("the warning may not be what holds it up"))
+}
+
+/// The Job controller makes a Job's first pods as it starts it, or says why it cannot.
+fn job_without_pods(facts: &Facts, resumed: Time) -> Option<Finding> {
+    let (job, progress) = (&facts.workload, &facts.workload.progress);
+    let has_had_none = job.job_terms.as_ref()?.succeeded == 0 && progress.failed == 0 && progress.active == 0;
+    let is_all_seen = facts.access.sees_all(Kind::POD) && facts.access.sees_all(Kind::EVENT);
+    let since = facts.events.iter().map(|event| event.last).fold(progress.started.known()?.max(resumed), Time::max);
+    let message =
+        "The Job controller has started it, has made no pod, and says nothing of why. Read that controller's log";
+    (has_had_none && is_all_seen && job.desired_pods > 0 && facts.pods.is_empty())
+        .then(|| overdue(since, message.into()).estimated())
+}
+
+/// A pod that has failed, and that its operator neither replaces nor takes for the workload's end.
+pub fn failure(facts: &Facts) -> Option<Finding> {
+    if waiting::missing_pods(facts) == 0 {
+        return None;
+    }
+    let is_left = |pod: &Pod| {
+        let is_operators = facts.owner_of(pod).is_some_and(|owner| owner.job_terms.is_none());
+        pod.phase == PodPhase::Failed
+            && !pod.gone
+            && !pod.meta.is_deleting()
+            && is_operators
+            && !facts.is_left_in_place(pod)
+    };
+    let failures =
+        facts.pods.iter().filter(|each| is_left(&each.pod)).filter_map(|each| failed_pod(each, facts.policy()));
+    let first = failures.min_by_key(|finding| finding.since)?;
+    let message = format!("Its operator has neither replaced a failed pod nor failed the workload. {}", first.message);
+    let finding = Finding { message, failed: false, not_before: first.since, patience: PATIENCE, ..first };
+    Some(finding.doubted("the failure has been ruled on already"))
 }
 
 fn ended_submitter(facts: &Facts) -> Option<Finding> {

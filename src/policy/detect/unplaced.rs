@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    claims, devices,
-    inferred::PATIENCE,
-    node_fit,
-    obstacle::Obstacle,
+    claims, devices, node_fit,
+    obstacle::{Obstacle, PATIENCE},
     signals::{self, Signal},
 };
 use crate::{
@@ -75,12 +73,15 @@ impl<'a> Placer<'a> {
     fn autoscalers_refusal<'e>(&self, each: &'e PodFacts) -> Result<Option<&'e Arc<Event>>, NodeMayCome> {
         let is_scale_up =
             |event: &Arc<Event>| Signal::of(event) == Some(Signal::NodeComing) && self.now < event.last + SCALE_UP;
+        // Karpenter goes on naming a node that has come without what the pod needs.
+        let is_in_vain =
+            |it: &Event| it.reason == "Nominated" && it.message.contains("node/") && it.last - it.first > 2 * SCALE_UP;
+        let events = || each.events.iter().filter(|event| !is_in_vain(event));
         // Without Events, an autoscaler may be at work unseen.
-        if each.events.iter().any(is_scale_up) || !self.facts.access.sees_all(Kind::EVENT) {
+        if events().any(is_scale_up) || !self.facts.access.sees_all(Kind::EVENT) {
             return Err(NodeMayCome);
         }
-        let last_word =
-            each.events.iter().rfind(|it| matches!(Signal::of(it), Some(Signal::NodeComing | Signal::NoNodeComing)));
+        let last_word = events().rfind(|it| matches!(Signal::of(it), Some(Signal::NodeComing | Signal::NoNodeComing)));
         let is_refusal = |event: &Event| {
             Signal::of(event) == Some(Signal::NoNodeComing)
                 && signals::lookup(signals::MAY_GET_A_NODE, &event.message).is_none()

@@ -168,6 +168,9 @@ pub fn starting(facts: &Facts, resumed: Time) -> Finding {
         (None, _) if !facts.access.sees_all(Kind::POD) && facts.workload.progress.active > 0 => {
             "Its pods cannot be seen"
         }
+        (None, true) if facts.workload.job_terms.is_some() && facts.workload.pods_at_once() == 0 => {
+            "Its parallelism is 0, so no pod is made"
+        }
         (None, false) if unknown => {
             "Its operator has not taken it up, and nothing shows whether that operator is alive"
         }

@@ -102,9 +102,11 @@ impl Rule {
         !self.is_recommended && self.lists(cause)
     }
 
-    /// A cause that is only inferred is acted on by no rule but one that names it.
+    /// A finding that stands beside the one that it explains is acted on by no rule but one that names it.
     pub fn only_reports(&self, finding: &Finding) -> bool {
-        finding.cause.is_inferred() && !finding.failed && !self.names(finding.cause)
+        (finding.cause.is_inferred() || finding.cause.refines().is_some())
+            && !finding.failed
+            && !self.names(finding.cause)
     }
 
     /// Causes that this version does not have. The set is open, so they are no error, but they may be typos.
@@ -119,9 +121,9 @@ impl Rule {
         let by_name = criteria.classes.is_some() || criteria.causes.is_some();
         (by_name || !finding.cause.is_waiting())
             // The recommended rules leave a blocked pod alone, unless its node is lost.
-&& (finding.failed || !self.is_recommended || self.lists(finding.cause))
+            && (finding.failed || !self.is_recommended || self.lists(finding.cause))
             && any(&criteria.classes, |class| *class == finding.cause.class())
-            && any(&criteria.causes, |name| [Some(finding.cause), finding.cause.refines()].iter().flatten().any(|cause| cause.name() == name))
+            && any(&criteria.causes, |name| name == finding.cause.name() || finding.failed && name == finding.cause.unrefined().name())
             && any(&criteria.roles, |role| pod.is_some_and(|pod| pod.role.eq_ignore_ascii_case(role)))
             && any(&criteria.pod_reasons, |pattern| {
                 pod.map(|pod| &pod.details().reason)

@@ -1,5 +1,6 @@
 //! Tables and seeded properties for the decisions. Each pass also checks that repeating it changes nothing.
 
+mod advice;
 mod clocks;
 mod evaluator;
 mod evidence;
@@ -9,8 +10,11 @@ mod gate;
 mod harm;
 mod inferred;
 mod kinds;
+mod loops;
 mod lost_nodes;
 mod model;
+mod needs;
+mod nodes;
 mod operators;
 mod parking;
 mod pools;

@@ -60,7 +60,7 @@ fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts
         return Err(Hold::because("its Job has already let go of the pod"));
     }
     // The kubelet restarts such a container in place, and the Job controller counts each restart.
-    if finding.cause == Cause::CrashLooping {
+    if finding.cause == Cause::CrashLooping || finding.cause.refines().is_some() && !finding.failed {
         return Err(Hold::because("each restart of a container is charged to its Job. Use restartPolicy: Never"));
     }
     match method(finding.cause, pod, pod, facts).map_err(Hold::Unsafe)? {

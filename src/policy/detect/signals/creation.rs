@@ -53,7 +53,12 @@ pub const REFUSALS: Table = &[
         "Change the pod's resources or the namespace's LimitRange",
     ),
     row(
-        &["error looking up service account*not found", "runtimeclass \"*\" not found", "no priorityclass with name"],
+        &[
+            "error looking up service account*not found",
+            "runtimeclass \"*\" not found",
+            "no priorityclass with name",
+            "set in the clusterselector is not found",
+        ],
         MissingReference,
         "Create it, or correct the reference in the pod template",
     ),

@@ -57,7 +57,7 @@ pub enum Signal {
     NodeOutOfMemory,
     /// The CronJob controller cannot use a schedule or a time zone.
     BadSchedule,
-    /// A warning about a pod that we do not recognise.
+    /// A warning about a pod or a workload that we do not recognise.
     OtherWarning,
 }
 
@@ -73,6 +73,8 @@ const HARMLESS: &[&str] = &[
     "InvalidEnvironmentVariableNames",
     "VolumePermissionChangeInProgress",
     "PolicyViolation",
+    "NoNetworkFound",
+    "ScaleDownFailed",
 ];
 
 const REFUSED: &[&str] = &[
@@ -86,6 +88,11 @@ const REFUSED: &[&str] = &[
     "FailedToCreateWorkerPod",
     "FailedToCreateRayCluster",
     "FailedToCreateRayJobSubmitter",
+    "RayClusterNotFound",
+    "HeadlessServiceCreationFailed",
+    "PVCCreationFailed",
+    "ErrResourceExists",
+    "MPIJobFailedValidation",
 ];
 
 impl Signal {
@@ -130,9 +137,12 @@ impl Signal {
             reason if reason.ends_with("JobRestarting") => Self::Restarting,
             "InvalidSchedule" | "UnparseableSchedule" | "UnknownTimeZone" => Self::BadSchedule,
             "MPIJobFailed" if says("created failed") => Self::Refused,
+            // KubeRay gives mere warnings the same reasons.
+            "InvalidRayClusterSpec" | "InvalidRayClusterMetadata" if says(" is invalid") => Self::Refused,
             reason if REFUSED.contains(&reason) => Self::Refused,
             // Each operator has reasons of its own for the Services, claims and the like that it makes before its pods.
             reason if reason.contains("Creat") && says(" is forbidden: ") => Self::Refused,
+            reason if event.is_warning && event.count >= 3 && !HARMLESS.contains(&reason) => Self::OtherWarning,
             _ => return None,
         })
     }
@@ -208,6 +218,8 @@ impl Step {
                     "OCI runtime",
                     "no command specified",
                     "failed to generate container",
+                    "failed to get container spec opts",
+                    "failed to start containerd task",
                 ];
                 if from_runtime.iter().any(|phrase| message.contains(phrase)) { lookup(RUNTIME, message) } else { None }
             }),

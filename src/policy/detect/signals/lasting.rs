@@ -8,7 +8,7 @@ pub const LASTING: Table = &[
     // One of the queue's flavors could hold it, whatever is said of the others.
     row(&["insufficient unused quota", "borrowing limit", "topology"], Queued, ""),
     row(
-        &["queue * doesn't exist", "queue * does not exist", "queuedoesnotexist"],
+        &["clusterqueue * not found", "queue * doesn't exist", "queue * does not exist", "queuedoesnotexist"],
         QueueMisconfigured,
         "Create that queue, or name another",
     ),
@@ -31,6 +31,46 @@ pub const LASTING: Table = &[
         &["> maximum capacity"],
         QueueMisconfigured,
         "It is above the queue's whole quota: ask for less, or raise that",
+    ),
+    row(
+        &["untolerated taint * in flavor", "flavor * doesn't match node affinity"],
+        QueueMisconfigured,
+        "Give the pod tolerations and a node selector that suit one of the queue's flavors",
+    ),
+    row(&["bound to non-existent p"], VolumeUnavailable, "Restore that PersistentVolume, or create the claim again"),
+    row(
+        &["persistentvolumeclaim \"*\" is being deleted"],
+        VolumeUnavailable,
+        "End the pods that still use it, and create it again",
+    ),
+    row(
+        &["pvc * was not created for pod"],
+        VolumeUnavailable,
+        "Delete the claim that has the ephemeral volume's name, or rename the volume",
+    ),
+    row(
+        &["failed to prepare subpath", "failed to create subpath directory"],
+        VolumeUnavailable,
+        "Check that the subPath exists in the volume, or can be made there",
+    ),
+    row(
+        &[
+            "access denied by server",
+            "mount error(13)",
+            "mountvolume.*code = permissiondenied",
+            "mountvolume.*code = unauthenticated",
+        ],
+        VolumeUnavailable,
+        "Check the volume's path and credentials, and who its storage lets in",
+    ),
+    row(
+        &[
+            "mountvolume.*wrong fs type",
+            "volume.*failed for volume*code = invalidargument",
+            "volume.*failed for volume*code = notfound",
+        ],
+        VolumeUnavailable,
+        "Check that the volume's disk exists, and that its attributes suit its driver",
     ),
     row(
         &["pvc is not bound"],
@@ -62,7 +102,22 @@ pub const CLAIMS: Table = &[
         WaitingForCapacity,
         "",
     ),
-    row(&["storageclass*not found"], VolumeUnavailable, "Create that StorageClass, or correct the claim"),
+    row(
+        &["storageclass.storage.k8s.io \"*\" not found"],
+        VolumeUnavailable,
+        "Create that StorageClass, or correct the claim",
+    ),
+    row(&["already bound to a different claim"], VolumeUnavailable, "Name another volume, or clear its claimRef"),
+    row(
+        &["claim selector is not supported"],
+        VolumeUnavailable,
+        "Remove the claim's selector, or create a volume that matches it",
+    ),
+    row(
+        &["is less than the size * for the source snapshot", "must be greater than or equal in size"],
+        VolumeUnavailable,
+        "Ask for at least the size of the claim's source",
+    ),
     row(
         &["no storage class is set"],
         VolumeUnavailable,
@@ -93,6 +148,9 @@ pub const MAY_GET_A_NODE: Table = &[row(
         "not ready for scale-up",
         "offering",
         "insufficient capacity",
+        "exceeds cluster node count limit",
+        "all-or-nothing",
+        "unsatisfiable topology constraint",
     ],
     WaitingForCapacity,
     "",

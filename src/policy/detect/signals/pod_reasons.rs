@@ -5,10 +5,10 @@ use crate::policy::{Cause::*, glob};
 
 const REJECTED: Row =
     row(&[""], NodeRejectedPod, "The pod never ran. Check that node's device plugins and capacity, or cordon it");
-const SHUT_DOWN: Row = row(&[""], NodeShutdown, "Run it again, and let a Retry rule cover shutdowns");
+const SHUT_DOWN: Row = row(&[""], NodeShutdown, "The workload is not at fault, so it can run again as it is");
 const LOST: Row = row(&[""], NodeLost, "Repair or delete that node");
 const PRESSURE: &str = "Request what the pod uses, or relieve that node";
-const DISRUPTED: &str = "Run it again, and let a Retry rule cover disruptions";
+const DISRUPTED: &str = SHUT_DOWN.fix;
 
 /// By `pod.status.reason`, which the kubelet also uses as the reason of its Event.
 const POD_REASONS: &[(&str, Table)] = &[

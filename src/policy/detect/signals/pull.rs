@@ -105,6 +105,17 @@ pub const PULL: Table = &[
     ),
     // A verifier also blocks an image that it could not check.
     row(&["image verifier * blocked pull"], Unknown, "Check that image verifier, and the image against its policy"),
+    // After this error, the runtime may try again with no credentials, and be denied.
+    row(
+        &[
+            "no match for platform",
+            "no image found in manifest list",
+            "no image found in image index",
+            "no matching manifest",
+        ],
+        ImageUnavailable,
+        "Build the image for this node's platform, or select other nodes",
+    ),
     row(
         &[
             "pull access denied",
@@ -120,16 +131,6 @@ pub const PULL: Table = &[
         ],
         ImageUnavailable,
         "Correct the image's name, or give the pod imagePullSecrets that may read it",
-    ),
-    row(
-        &[
-            "no match for platform",
-            "no image found in manifest list",
-            "no image found in image index",
-            "no matching manifest",
-        ],
-        ImageUnavailable,
-        "Build the image for this node's platform, or select other nodes",
     ),
     row(
         &[

@@ -125,10 +125,9 @@ pub const RUNTIME: Table = &[
         "Correct the container's env",
     ),
     row(&["unknown capability"], CannotStart, "Correct the securityContext"),
-    // A profile is a file on the node, which a DaemonSet may be about to install.
     row(
         &["seccomp profile", "apparmor profile not found"],
-        Unknown,
+        CannotStart,
         "Install that profile on the node, or correct the securityContext",
     ),
     row(

@@ -16,7 +16,11 @@ pub const SCHEDULING: Table = &[row(
 /// `FailedResourceClaimCreation` and `FailedPrepareDynamicResources`.
 pub const DEVICES: Table = &[
     row(&["resourceclaimtemplate*not found"], MissingReference, CREATE_IT),
-    row(&["driver * is not registered"], NodeCannotStartPod, "Check that DRA driver on that node"),
+    row(
+        &["driver * is not registered", "not found in the list of registered dra plugins"],
+        NodeCannotStartPod,
+        "Check that DRA driver on that node",
+    ),
 ];
 
 const KUBELET_CACHE: Row = row(

@@ -78,10 +78,10 @@ fn what_may_pass_or_may_be_eithers_fault_is_blamed_on_neither() {
         &[
             (
                 r#"cannot load seccomp profile "/var/lib/kubelet/seccomp/a.json": no such file or directory"#,
-                Unknown,
+                CannotStart,
                 "profile",
             ),
-            ("failed to generate apparmor spec opts: apparmor profile not found batch", Unknown, "profile"),
+            ("failed to generate apparmor spec opts: apparmor profile not found batch", CannotStart, "profile"),
             (
                 r#"OCI runtime create failed: error mounting "/var/lib/a" to rootfs at "/conf/b": mkdir /run/c: read-only file system"#,
                 Unknown,
