@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use super::{Demands, Kind, Meta, Node, Note, PodVolume};
+use super::{Demands, Kind, Meta, Node, Note};
 use crate::api::{Text, Time, Truth};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -65,6 +65,17 @@ pub struct Details {
     pub index: Option<IndexAttempt>,
     pub origin: Text,
     pub idle: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodVolume {
+    pub name: Text,
+    /// For people, such as `hostPath /data`.
+    pub source: Text,
+    /// Empty if it is no PersistentVolumeClaim.
+    pub claim: Text,
+    /// Where its containers mount it.
+    pub paths: Box<[Text]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

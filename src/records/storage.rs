@@ -1,20 +1,9 @@
-//! A pod's volumes, and the claims, volumes and classes behind them.
+//! The claims, volumes and classes behind a pod's volumes.
 
 use std::sync::Arc;
 
 use super::{Event, Meta, NodeTerms};
 use crate::api::{Quantity, Text};
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PodVolume {
-    pub name: Text,
-    /// For people, such as `hostPath /data`.
-    pub source: Text,
-    /// Empty if it is no PersistentVolumeClaim.
-    pub claim: Text,
-    /// Where its containers mount it.
-    pub paths: Box<[Text]>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ClaimPhase {

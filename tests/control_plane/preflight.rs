@@ -64,7 +64,7 @@ fn a_manifest_gets_the_cause_that_it_would_be_stuck_with_and_nothing_is_stored()
 
     space.kubectl("create role few --verb list --resource jobs,pods", "").unwrap();
     space.kubectl("create rolebinding few --role few --user visitor", "").unwrap();
-    until(|| space.kubectl("get jobs --as visitor", ""), Result::is_ok);
+    until_eq(|| space.kubectl("get jobs --as visitor", "").err(), None);
     let (told, notes) = foresee(&space, "--as visitor", &secret(json!({"name": "db"})));
     assert!(
         told.starts_with("Waiting/") && notes.contains("you may not create pods") && notes.contains("Secrets (they"),
