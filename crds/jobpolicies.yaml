@@ -50,20 +50,10 @@ spec:
                   in `v1alpha1`.
                 type: boolean
               kinds:
-                description: "The kinds to select. Absent: all that are supported."
+                description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:
@@ -390,20 +380,10 @@ spec:
                   in `v1alpha1`.
                 type: boolean
               kinds:
-                description: "The kinds to select. Absent: all that are supported."
+                description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:

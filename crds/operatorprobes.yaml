@@ -86,8 +86,8 @@ spec:
                   rule: has(self.name) != has(self.selector)
               kinds:
                 description: >-
-                  The workload kinds that the operator serves, or `Workload` for Kueue. A probe
-                  of yours overrides the built-in one for these kinds.
+                  The workload kinds that the operator serves, as `Kind` or `Kind.group`, or
+                  `Workload` for Kueue. A probe of yours overrides the built-in one for these kinds.
                 items:
                   type: string
                 maxItems: 32

@@ -498,6 +498,9 @@ spec:
                   rule:
                     description: The rule that parked it.
                     type: string
+                  schedule:
+                    description: "Of a CronJob that was parked for its schedule: that schedule and its time zone."
+                    type: string
                   since:
                     description: When.
                     format: date-time

@@ -101,20 +101,13 @@ spec:
                   for good. The default is true in `v1alpha1`.
                 type: boolean
               kinds:
-                description: 'The kinds to select. Absent: all that are supported.'
+                description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
+                  for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
+                  only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob,
+                  TrainJob and RayJob.'
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:
@@ -496,20 +489,13 @@ spec:
                   for good. The default is true in `v1alpha1`.
                 type: boolean
               kinds:
-                description: 'The kinds to select. Absent: all that are supported.'
+                description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
+                  for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
+                  only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob,
+                  TrainJob and RayJob.'
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:
@@ -1389,20 +1375,13 @@ spec:
                   for good. The default is true in `v1alpha1`.
                 type: boolean
               kinds:
-                description: 'The kinds to select. Absent: all that are supported.'
+                description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
+                  for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
+                  only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob,
+                  TrainJob and RayJob.'
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:
@@ -1741,20 +1720,13 @@ spec:
                   for good. The default is true in `v1alpha1`.
                 type: boolean
               kinds:
-                description: 'The kinds to select. Absent: all that are supported.'
+                description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
+                  for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
+                  only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob,
+                  TrainJob and RayJob.'
                 items:
-                  enum:
-                  - Job
-                  - CronJob
-                  - JobSet
-                  - PyTorchJob
-                  - TFJob
-                  - XGBoostJob
-                  - MPIJob
-                  - TrainJob
-                  - RayJob
                   type: string
-                maxItems: 32
+                maxItems: 256
                 minItems: 1
                 type: array
               maxFreeRetries:
@@ -2147,9 +2119,9 @@ spec:
                 - message: give either a name or a selector
                   rule: has(self.name) != has(self.selector)
               kinds:
-                description: The workload kinds that the operator serves, or `Workload`
-                  for Kueue. A probe of yours overrides the built-in one for these
-                  kinds.
+                description: The workload kinds that the operator serves, as `Kind`
+                  or `Kind.group`, or `Workload` for Kueue. A probe of yours overrides
+                  the built-in one for these kinds.
                 items:
                   type: string
                 maxItems: 32
@@ -2756,6 +2728,10 @@ spec:
                   rule:
                     description: The rule that parked it.
                     type: string
+                  schedule:
+                    description: 'Of a CronJob that was parked for its schedule: that
+                      schedule and its time zone.'
+                    type: string
                   since:
                     description: When.
                     format: date-time
@@ -2837,6 +2813,304 @@ spec:
         statusReplicasPath: .status.replicas
       status: {}
 ---
+# Source: jobwarden/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: workloadkinds.jobwarden.dev
+spec:
+  group: jobwarden.dev
+  names:
+    categories:
+    - jobwarden
+    kind: WorkloadKind
+    plural: workloadkinds
+    singular: workloadkind
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.kind
+      name: Kind
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Declares a kind of workload. It has the name of that kind's CRD.
+        properties:
+          spec:
+            description: Each expression is CEL, in which `object` is the workload.
+              One that meets a missing field is false, or has no value.
+            properties:
+              actions:
+                description: What may be done to it. An action that is not declared
+                  is `Skipped`.
+                properties:
+                  fail:
+                    description: The merge patch for `Fail`. Its strings may hold
+                      `$(message)`, `$(reason)` and `$(now)`, and `status.conditions`
+                      is merged by type. If it writes the status, jobwarden then deletes
+                      the pods. Otherwise stopping them is left to the operator.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  resume:
+                    description: The merge patch that undoes `suspend`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retry:
+                    description: '`DeletePod`: its operator remakes, at no cost, a
+                      pod that is deleted before it has started.'
+                    enum:
+                    - DeletePod
+                    type: string
+                  suspend:
+                    description: The merge patch that stops it for `Park`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              children:
+                description: The kinds, as `Kind` or `Kind.group`, that its operator
+                  makes as parts of it. One that it controls loses its own guard.
+                items:
+                  type: string
+                type: array
+              endedAt:
+                description: 'An expression: when it ended. Absent: the time of its
+                  final condition, or else of the last write to its status.'
+                type: string
+              expendableRoles:
+                description: Roles in which one pod's trouble holds nothing up while
+                  another works, and whose failures count toward no rule.
+                items:
+                  type: string
+                type: array
+              failed:
+                description: 'An expression: whether it has failed for good.'
+                type: string
+              group:
+                description: The kind's API group.
+                type: string
+              kind:
+                description: The kind, which has to be namespaced.
+                type: string
+              managedBy:
+                description: 'An expression: the controller that runs it in place
+                  of its own operator, or an empty string.'
+                type: string
+              message:
+                description: 'An expression: what its operator says of its end or
+                  its wait. Absent: the message of its final condition.'
+                type: string
+              minPods:
+                description: 'An expression: the fewest pods with which it can run.
+                  Absent: all those of `podSets`.'
+                type: string
+              operator:
+                description: Where to see that its operator is alive. jobwarden keeps
+                  an `OperatorProbe` for it.
+                properties:
+                  deployment:
+                    description: The operator's Deployment, which decides when there
+                      is no Lease.
+                    properties:
+                      name:
+                        description: The Deployment's name.
+                        type: string
+                      namespace:
+                        description: 'Absent: any namespace.'
+                        type: string
+                      selector:
+                        description: Selects Deployments by their own labels. One
+                          available replica among them is enough.
+                        properties:
+                          matchExpressions:
+                            description: Requirements that must all hold.
+                            items:
+                              properties:
+                                key:
+                                  description: The label's name.
+                                  type: string
+                                operator:
+                                  description: How the label relates to `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: Required for `In` and `NotIn`, and
+                                    empty otherwise.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must all be present with these
+                              values.
+                            type: object
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give either a name or a selector
+                      rule: has(self.name) != has(self.selector)
+                  lease:
+                    description: The operator's leader-election Lease.
+                    properties:
+                      name:
+                        description: The Lease's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: 'Absent: any namespace.'
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  timeout:
+                    description: How long the operator may be silent, or owe a workload
+                      a change. Defaults to `1m`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                type: object
+              podLabel:
+                description: A label of its pods that holds the workload's name. The
+                  pods that it controls belong to it in any case. One that has only
+                  the label is reported on, and causes no action.
+                type: string
+              podSets:
+                description: 'An expression: a list of maps with a `name`, a `count`
+                  and a pod `template`. They give its resources, and an edit to a
+                  template releases it. Absent: any edit to its spec does.'
+                type: string
+              queued:
+                description: 'An expression: whether it waits for its turn.'
+                type: string
+              reason:
+                description: 'An expression: why it ended, in one word. `DeadlineExceeded`
+                  and `ValidationFailed` are understood. Absent: the reason of its
+                  final condition.'
+                type: string
+              refusal:
+                description: 'An expression: the error with which the API server refuses
+                  its pods, for an operator that keeps that in the status.'
+                type: string
+              roleLabel:
+                description: A label of its pods that holds their role.
+                type: string
+              seen:
+                description: 'An expression: whether its operator has taken it up.
+                  Absent: whether it has a status.'
+                type: string
+              shortNames:
+                description: Other names for the kind on jobwarden's command line.
+                items:
+                  type: string
+                type: array
+              startedAt:
+                description: 'An expression: when it started, in RFC 3339. Absent:
+                  `status.startTime`.'
+                type: string
+              succeeded:
+                description: 'An expression: whether it has succeeded.'
+                type: string
+              suspended:
+                description: 'An expression: whether it has been told not to run.
+                  Absent: whether it holds all that `actions.suspend` writes.'
+                type: string
+              versions:
+                description: 'The versions that the expressions can read, the preferred
+                  one first. Absent: the one that the cluster prefers.'
+                items:
+                  type: string
+                type: array
+              workContainers:
+                description: Containers that go on with the work after a pod's default
+                  container has ended, and so are no sidecars.
+                items:
+                  type: string
+                type: array
+            required:
+            - failed
+            - group
+            - kind
+            - succeeded
+            type: object
+          status:
+            description: Whether the declaration is in use.
+            properties:
+              conditions:
+                default: []
+                description: '`Ready` is False, and says what to do, for the reasons
+                  `Invalid`, `NotInstalled`, `Forbidden` and `ExpressionFailed`.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The `metadata.generation` that this was computed
+                        from.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: WorkloadKind
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 # Source: jobwarden/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -2857,7 +3131,8 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch, create]}
   - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
-  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status], verbs: [update]}
+  - {apiGroups: [jobwarden.dev], resources: [workloadkinds], verbs: [list, watch]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status], verbs: [update]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [jobwarden], verbs: [get, patch]}
 ---
 # Source: jobwarden/templates/rbac.yaml
@@ -2876,14 +3151,31 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs, jaxjobs, paddlejobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards/status, jobpolicies/status, runnerpools/status], verbs: [update]}
+---
+# Source: jobwarden/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobwarden-declared-kinds
+  labels:
+    app.kubernetes.io/name: jobwarden
+    app.kubernetes.io/instance: jobwarden
+    app.kubernetes.io/version: "0.1.0"
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {jobwarden.dev/aggregate-to-jobwarden: "true"}
 ---
 # Source: jobwarden/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -2916,9 +3208,14 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [pytorchjobs, pytorchjobs/status, tfjobs, tfjobs/status, xgboostjobs, xgboostjobs/status, mpijobs, mpijobs/status]
     verbs: [patch]
+  - {apiGroups: [kubeflow.org], resources: [jaxjobs, jaxjobs/status, paddlejobs, paddlejobs/status], verbs: [patch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [patch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [patch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, sparkapplications/status], verbs: [patch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
 ---
 # Source: jobwarden/templates/rbac.yaml
@@ -2983,6 +3280,19 @@ metadata:
     app.kubernetes.io/instance: jobwarden
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-observe}
+subjects:
+  - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
+---
+# Source: jobwarden/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobwarden-declared-kinds
+  labels:
+    app.kubernetes.io/name: jobwarden
+    app.kubernetes.io/instance: jobwarden
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-declared-kinds}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
 ---
@@ -3187,7 +3497,8 @@ webhooks:
         == 'Succeeded' && has(object.metadata.deletionTimestamp))
       name: fails-the-pod-or-ends-a-deleted-one
     - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob',
+        'PaddleJob', 'RayCluster'])
       name: belongs-to-a-batch-workload
     name: pods.jobwarden.dev
     namespaceSelector:
@@ -3219,7 +3530,8 @@ webhooks:
     failurePolicy: Ignore
     matchConditions:
     - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob',
+        'PaddleJob', 'RayCluster'])
       name: belongs-to-a-batch-workload
     name: replacements.jobwarden.dev
     namespaceSelector:

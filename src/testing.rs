@@ -10,15 +10,15 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Time, guard_name},
+    api::Time,
     cache::Store,
     ingest::{Record, Stored},
-    kinds::{self, Failure, patches},
+    kinds::{Declaration, Failure, Registry, patches},
     policy::{
         self, Access, Action, Decision, Facts,
         pool::{Pool, PoolDecision},
     },
-    records::{Key, Scope},
+    records::{Key, Kind, Scope},
 };
 
 pub const START: Time = Time(1_800_000_000);
@@ -27,8 +27,17 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
+/// With the bundled kinds.
+pub fn record_of(kind: Kind, object: &Value) -> Option<Record> {
+    Record::read(kind, object, Registry::bundled())
+}
+
 pub fn key_of(object: &Value) -> Key {
-    let kind = kinds::find(text(&object["apiVersion"]), text(&object["kind"])).unwrap();
+    key_in(Registry::bundled(), object)
+}
+
+fn key_in(registry: &Registry, object: &Value) -> Key {
+    let kind = registry.find(text(&object["apiVersion"]), text(&object["kind"])).unwrap();
     Key::new(kind, &"ns".into(), &text(&object["metadata"]["name"]).into())
 }
 
@@ -37,13 +46,15 @@ pub struct World {
     pub objects: BTreeMap<Key, Value>,
     pub now: Time,
     pub access: Arc<Access>,
+    pub registry: Arc<Registry>,
     version: u64,
 }
 
 impl World {
     pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
-        let access = Arc::new(Access { complete: kinds::all().collect(), ..Access::default() });
-        let mut world = Self { objects: BTreeMap::new(), now: START, access, version: 0 };
+        let access = Arc::new(Access { complete: Registry::bundled().all().collect(), ..Access::default() });
+        let mut world =
+            Self { objects: BTreeMap::new(), now: START, access, registry: Registry::bundled().clone(), version: 0 };
         for object in objects {
             world.add(object);
         }
@@ -66,8 +77,17 @@ impl World {
         let given =
             json!({"metadata": {"namespace": "ns", "uid": uid, "creationTimestamp": self.now, "generation": 1}});
         let object = merged(merged(given, object), json!({"metadata": {"resourceVersion": version}}));
-        self.objects.insert(key_of(&object), object.clone());
+        self.objects.insert(self.key(&object), object.clone());
+        if object["kind"] == "WorkloadKind" {
+            let declared = self.objects.values().filter(|each| each["kind"] == "WorkloadKind");
+            self.registry = Registry::with(&declared.map(read::<Declaration>).collect::<Vec<_>>());
+            Arc::make_mut(&mut self.access).complete.extend(self.registry.all());
+        }
         object
+    }
+
+    pub fn key(&self, object: &Value) -> Key {
+        key_in(&self.registry, object)
     }
 
     pub fn edit(&mut self, key: &Key, patch: Value) -> Value {
@@ -100,24 +120,26 @@ impl World {
 
     pub fn store(&self) -> Store {
         let mut store = Store::default();
+        if !Arc::ptr_eq(&self.registry, store.registry()) {
+            store.set_registry(self.registry.clone());
+        }
         self.objects
             .iter()
-            .filter_map(|(key, object)| Record::read(key.kind, object))
+            .filter_map(|(key, object)| Record::read(key.kind, object, &self.registry))
             .for_each(|record| store.insert(record));
         store
     }
 
     pub fn facts(&self, workload: &Value) -> Facts {
-        self.store().facts(&key_of(workload), &self.access, self.now).unwrap()
+        self.store().facts(&self.key(workload), &self.access, self.now).unwrap()
     }
 
     /// Decides, and stores the guard. It also checks that a second pass would write nothing.
     pub fn decide(&mut self, workload: &Value) -> Decision {
         let decision = policy::decide(&self.facts(workload), self.now);
-        let (key, stored) = (key_of(workload), &self.objects[&key_of(workload)]);
+        let (key, stored) = (self.key(workload), &self.objects[&self.key(workload)]);
         let reference = json!({"apiVersion": stored["apiVersion"], "kind": stored["kind"], "name": key.name, "uid": stored["metadata"]["uid"]});
-        let guard =
-            owned_by(stored, ours("JobGuard", &guard_name(key.kind.name, &key.name), json!({"workload": reference})));
+        let guard = owned_by(stored, ours("JobGuard", &key.guard().name, json!({"workload": reference})));
         self.add(merged(guard, json!({"status": decision.status})));
         let again = policy::decide(&self.facts(workload), self.now);
         if again.status != decision.status {
@@ -130,7 +152,7 @@ impl World {
 
     /// Decides, and stores the pool's status.
     pub fn decide_pool(&mut self, pool: &Value) -> PoolDecision {
-        let (key, store) = (key_of(pool), self.store());
+        let (key, store) = (self.key(pool), self.store());
         let record = store.get::<Pool>(&key).unwrap();
         let facts = store.pool_facts(record, &store.pods_of(&key), &self.access);
         let decision = record.decide(&facts, &[Scope::Cluster], self.now);
@@ -144,8 +166,8 @@ impl World {
 
     /// Applies the patch that the controller would send.
     pub fn take(&mut self, workload: &Value, action: &Action) {
-        let key = key_of(workload);
-        let adapter = kinds::adapter(key.kind).unwrap();
+        let key = self.key(workload);
+        let adapter = self.registry.adapter(key.kind).unwrap().clone();
         let (target, patch) = match action {
             Action::Fail { evidence, message } => {
                 let failure = Failure { reason: evidence.cause.name(), message, now: self.now };
@@ -157,6 +179,7 @@ impl World {
             Action::SetActive { admission, active, revision } => {
                 (&admission.meta.key, patches::activation(*active, *revision))
             }
+            Action::Stop(meta) => return drop(self.objects.remove(&meta.key)),
             other => panic!("the world cannot {other:?}"),
         };
         self.edit(target, patch);
@@ -193,7 +216,7 @@ pub fn urgent(decision: &Decision) -> String {
 
 /// The record of an object.
 pub fn read<T: Stored>(object: &Value) -> Arc<T> {
-    Record::read(key_of(object).kind, object).unwrap().as_::<T>().unwrap().clone()
+    record_of(key_of(object).kind, object).unwrap().as_::<T>().unwrap().clone()
 }
 
 /// The objects of each dump in `tests/cases`.

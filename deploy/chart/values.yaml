@@ -34,7 +34,7 @@ maxActionsPerMinute: 60
 maxRequestsPerSecond: 1000
 logLevel: info
 extraArgs: []
-# More kinds whose pods the webhooks are called for, beside those that jobwarden brings along.
+# More kinds whose pods the webhooks are called for: each WorkloadKind that declares `retry`.
 extraPodOwnerKinds: []
 
 certManager:

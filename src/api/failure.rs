@@ -1,9 +1,13 @@
 //! The format in which jobwarden signs a failure that it writes into someone else's object.
 //!
-//! A status write can carry no annotation, so the signature is the only proof of who failed the object. It is stored
-//! in the cluster, and may never change.
+//! A status write can carry no annotation, so the signature is often the only proof of who failed the object. It is
+//! stored in the cluster, and may never change.
 
 use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Text, Time};
 
 const SIGNATURE: &str = "jobwarden: ";
 const BEFORE_RULE: &str = "rule \"";
@@ -44,6 +48,17 @@ impl fmt::Display for WorkloadFailure<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{SIGNATURE}{BEFORE_RULE}{}{AFTER_RULE}{}", self.rule, self.message)
     }
+}
+
+/// The `jobwarden.dev/failed` annotation, as JSON.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FailedMark {
+    pub cause: Text,
+    /// A `WorkloadFailure`.
+    pub message: Text,
+    pub time: Time,
+    /// A copy of the workload has the annotation too.
+    pub uid: Text,
 }
 
 #[cfg(test)]

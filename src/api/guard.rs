@@ -35,7 +35,7 @@ pub struct WorkloadRef {
     pub uid: Text,
 }
 
-/// `<kind>-<name>` in lower case.
+/// `<kind>-<name>` in lower case. `kind` has its group if it shares its name.
 pub fn guard_name(kind: &str, name: &str) -> String {
     shorten(format!("{kind}-{name}").to_lowercase(), 253)
 }

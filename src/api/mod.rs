@@ -14,9 +14,10 @@ mod quantity;
 mod rule;
 mod text;
 mod time;
+mod workload_kind;
 
 pub use condition::{Condition, Conditions, Truth};
-pub use failure::{PodFailure, WorkloadFailure};
+pub use failure::{FailedMark, PodFailure, WorkloadFailure};
 pub use guard::*;
 pub use memory::*;
 pub use policy::*;
@@ -26,6 +27,7 @@ pub use quantity::{Quantity, ResourceList};
 pub use rule::*;
 pub use text::{Text, digest};
 pub use time::{Duration, Seconds, Time, human};
+pub use workload_kind::*;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
@@ -41,14 +43,10 @@ serde_plain::derive_display_from_serialize!(Truth);
 
 const SPEC_SCHEMA: &str = "/schema/openAPIV3Schema/properties/spec/properties";
 
-/// Names the kinds that a policy may select, and adds `v1alpha1`. That differs only in one default, so it can stay the
-/// stored version with no conversion.
-fn policy_crd(crd: CustomResourceDefinition, workload_kinds: &[&str]) -> serde_json::Result<Value> {
+/// Adds `v1alpha1`. That differs only in one default, so it can stay the stored version with no conversion.
+fn policy_crd(crd: CustomResourceDefinition) -> serde_json::Result<Value> {
     let mut crd = plain(serde_json::to_value(crd)?);
     let mut current = crd["spec"]["versions"][0].take();
-    if let Some(fields) = current.pointer_mut(SPEC_SCHEMA) {
-        fields["kinds"]["items"]["enum"] = workload_kinds.into();
-    }
     let mut first = current.clone();
     if let Some(fields) = first.pointer_mut(SPEC_SCHEMA) {
         fields["editJobs"]["default"] = true.into();
@@ -62,14 +60,15 @@ fn policy_crd(crd: CustomResourceDefinition, workload_kinds: &[&str]) -> serde_j
     Ok(crd)
 }
 
-/// Every CRD, in the order of their file names. `workload_kinds` are the kinds that a policy may select.
-pub fn crds(workload_kinds: &[&str]) -> serde_json::Result<Vec<Value>> {
+/// Every CRD, in the order of their file names.
+pub fn crds() -> serde_json::Result<Vec<Value>> {
     Ok(vec![
-        policy_crd(ClusterJobPolicy::crd(), workload_kinds)?,
+        policy_crd(ClusterJobPolicy::crd())?,
         plain(serde_json::to_value(JobGuard::crd())?),
-        policy_crd(JobPolicy::crd(), workload_kinds)?,
+        policy_crd(JobPolicy::crd())?,
         plain(serde_json::to_value(OperatorProbe::crd())?),
         plain(serde_json::to_value(RunnerPool::crd())?),
+        plain(serde_json::to_value(WorkloadKind::crd())?),
     ])
 }
 

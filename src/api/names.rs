@@ -19,6 +19,8 @@ pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 pub const IGNORE: &str = "jobwarden.dev/ignore";
 pub const RELEASE: &str = "jobwarden.dev/release";
 pub const PARKED: &str = "jobwarden.dev/parked";
+/// On a workload that we failed, where its status cannot hold all of why.
+pub const FAILED: &str = "jobwarden.dev/failed";
 pub const REVISION: &str = "jobwarden.dev/revision";
 pub const PROTECTED: &str = "jobwarden.dev/protected";
 pub const IDLE: &str = "jobwarden.dev/idle";
@@ -28,6 +30,8 @@ pub const ORIGIN: &str = "jobwarden.dev/origin";
 pub const POOL_LABEL: &str = "jobwarden.dev/pool";
 pub const ROLE_LABEL: &str = "jobwarden.dev/role";
 pub const BUILT_IN_LABEL: &str = "jobwarden.dev/built-in";
+/// On a ClusterRole whose rules jobwarden is to have too.
+pub const AGGREGATE_LABEL: &str = "jobwarden.dev/aggregate-to-jobwarden";
 
 pub const RUNNER: &str = "runner";
 pub const LISTENER: &str = "listener";

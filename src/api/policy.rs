@@ -22,8 +22,8 @@ use super::{Condition, Duration, MAX_RULES, Mode, Phase, Rule};
 pub struct JobPolicySpec {
     /// Selects workloads by their labels. Absent: every workload.
     pub selector: Option<LabelSelector>,
-    /// The kinds to select. Absent: all that are supported.
-    #[schemars(length(min = 1, max = 32))]
+    /// The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob.
+    #[schemars(length(min = 1, max = 256))]
     pub kinds: Option<Vec<String>>,
     /// `Audit` records what would be done and does nothing. `Enforce` does it.
     #[serde(default)]

@@ -202,6 +202,9 @@ pub struct Parked {
     /// How the workload was stopped, which is all that a release undoes.
     #[serde(default)]
     pub stopped_by: StoppedBy,
+    /// Of a CronJob that was parked for its schedule: that schedule and its time zone.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub schedule: Text,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

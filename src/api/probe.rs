@@ -4,7 +4,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Duration, LabelSelector, Text, Time};
+use super::{Condition, Duration, LabelSelector, Seconds, Text, Time};
 
 /// Where to look for the operator.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -16,7 +16,7 @@ use super::{Condition, Duration, LabelSelector, Text, Time};
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("has(self.lease) || has(self.deployment)").message("name a lease, a deployment or both"))]
 pub struct OperatorProbeSpec {
-    /// The workload kinds that the operator serves, or `Workload` for Kueue. A probe of yours overrides the built-in one for these kinds.
+    /// The workload kinds that the operator serves, as `Kind` or `Kind.group`, or `Workload` for Kueue. A probe of yours overrides the built-in one for these kinds.
     #[schemars(length(min = 1, max = 32))]
     pub kinds: Vec<String>,
     /// The operator's leader-election Lease.
@@ -28,6 +28,25 @@ pub struct OperatorProbeSpec {
     /// How long the operator may be silent, or owe a workload a change. Defaults to `1m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
+}
+
+impl OperatorProbeSpec {
+    /// Checks all but the kinds.
+    pub fn checked_timeout(&self) -> Result<Option<Seconds>, String> {
+        if let Some(deployment) = &self.deployment {
+            match (&deployment.name, &deployment.selector) {
+                (None, Some(selector)) if *selector != Default::default() => {
+                    selector.check("spec.deployment.selector")?
+                }
+                (Some(_), None) => {}
+                _ => return Err("spec.deployment: give either a name or a selector that is not empty".into()),
+            }
+        }
+        match Duration::field(self.timeout.as_ref(), "spec.timeout")? {
+            Some(0) => Err("spec.timeout: it must be above zero".into()),
+            timeout => Ok(timeout),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,11 +2,14 @@
 
 use std::{sync::Arc, time::Instant};
 
-use super::{Store, family::Orphans};
+use super::{
+    Store,
+    family::Orphans,
+    store::{has_reading_error, owners},
+};
 use crate::{
     api::{Text, Time, Truth},
     ingest::{Record, Stored},
-    kinds,
     policy::{Policy, liveness::Probe},
     records::{
         Category, Guard, Key, Kind, LimitRange, Meta, Namespace, Node, Pod, PodPhase, Queue, Quota, RuntimeClass,
@@ -45,14 +48,38 @@ pub fn with_priority(priority: Priority, keys: impl IntoIterator<Item = Key>) ->
 impl Store {
     /// Every workload, pool and policy there.
     pub fn everything(&self, scope: &Scope) -> Vec<Key> {
-        let kinds = kinds::guarded().chain([Kind::RUNNER_POOL, Kind::JOB_POLICY, Kind::CLUSTER_JOB_POLICY]);
+        let kinds = self.registry().guarded().chain([Kind::RUNNER_POOL, Kind::JOB_POLICY, Kind::CLUSTER_JOB_POLICY]);
+        let bare_pods = self.bare_pods().filter(|pod| pod.scope().overlaps(scope));
         // A tombstone is stored under another key than its own.
         let present =
             kinds.flat_map(|kind| self.entries(kind, scope)).filter(|(key, record, _)| **key == record.meta().key);
         // A guard whose workload is gone has to be removed.
-        let guarded = self.all::<Guard>(Kind::JOB_GUARD, scope).filter_map(|guard| guard.meta.owner_key());
-        let gone = guarded.filter(|key| self.record(key).is_none());
-        present.map(|(key, ..)| key.clone()).chain(gone).collect()
+        let guarded = self
+            .all::<Guard>(Kind::JOB_GUARD, scope)
+            .map(|guard| self.workload_of(guard).unwrap_or(guard.meta.key.clone()));
+        let gone =
+            guarded.filter(|key| key.kind == Kind::JOB_GUARD || key.kind == Kind::POD || self.record(key).is_none());
+        present.map(|(key, ..)| key.clone()).chain(bare_pods.cloned()).chain(gone).collect()
+    }
+
+    /// Of every probe that exists or should.
+    pub fn probe_keys(&self) -> Vec<Key> {
+        let all = self.all::<Probe>(Kind::OPERATOR_PROBE, &Scope::Cluster).chain(self.built_in_probes());
+        all.map(|probe| probe.meta.key.clone()).collect()
+    }
+
+    /// The workload that would have a guard of this name. There is none once its kind is no longer declared.
+    pub fn workload_of(&self, guard: &Guard) -> Option<Key> {
+        let in_spec = guard.meta.owner_key().filter(|workload| workload.guard() == guard.meta.key);
+        in_spec.or_else(|| self.workload_named_in(&guard.meta.key))
+    }
+
+    /// From `<kind>-<name>`.
+    fn workload_named_in(&self, guard: &Key) -> Option<Key> {
+        self.registry().selectable().find_map(|kind| {
+            let name = guard.name.strip_prefix(&kind.to_string().to_lowercase())?.strip_prefix('-')?;
+            Some(Key::new(kind, &guard.namespace, &name.into()))
+        })
     }
 
     /// The store already holds `new`.
@@ -62,13 +89,23 @@ impl Store {
         let mut affected = match record {
             Record::Pod(pod) => {
                 let has_failed = pod.phase == PodPhase::Failed && differs(old, new, |pod: &Arc<Pod>| pod.phase);
-                with_priority(if has_failed { Priority::Urgent } else { Priority::Normal }, self.through_owner(meta))
+                let mut keys = self.of_pod(record);
+                if differs(old, new, |pod: &Arc<Pod>| (pod.meta.owner_key(), pod.tie_key())) {
+                    keys.extend(old.filter(|_| new.is_some()).into_iter().flat_map(|old| self.of_pod(old)));
+                }
+                with_priority(if has_failed { Priority::Urgent } else { Priority::Normal }, keys)
             }
             Record::Event(_) | Record::Admission(_) => with_priority(Priority::Normal, self.through_owner(meta)),
             Record::Workload(_) => {
-                with_priority(Priority::Normal, [self.around(key.clone()), self.through_owner(meta)].concat())
+                let mut keys = [self.around(key.clone()), self.through_owner(meta)].concat();
+                if old.into_iter().chain(new).any(has_reading_error) {
+                    keys.extend(self.declaration_of(key.kind));
+                }
+                with_priority(Priority::Normal, keys)
             }
-            Record::Pool(_) | Record::Probe(_) => with_priority(Priority::Normal, [key.clone()]),
+            Record::Pool(_) | Record::Probe(_) | Record::Declaration(_) => {
+                with_priority(Priority::Normal, [key.clone()])
+            }
             Record::Policy(_) if concerns_all(record, old, new) => with_priority(Priority::Normal, [key.clone()]),
             Record::Policy(_) => with_priority(Priority::Bulk, [key.clone()]),
             Record::Guard(_) => {
@@ -94,6 +131,16 @@ impl Store {
         keys
     }
 
+    /// The `WorkloadKind` that a kind comes from.
+    pub fn declaration_of(&self, kind: Kind) -> Option<Key> {
+        Some(self.registry().adapter(kind)?.declared_by()?.key.clone())
+    }
+
+    fn of_pod(&self, pod: &Record) -> Vec<Key> {
+        let itself = pod.meta().owner.is_none().then(|| pod.meta().key.clone());
+        owners(pod).flat_map(|owner| self.upward(owner)).chain(itself).collect()
+    }
+
     fn on_node(&self, node: &Text) -> Vec<Key> {
         self.owners_on(node).flat_map(|owner| self.upward(owner.clone())).collect()
     }
@@ -109,8 +156,8 @@ impl Store {
         if owner.kind != Kind::POD {
             return self.upward(owner);
         }
-        match self.get::<Pod>(&owner) {
-            Some(pod) => self.through_owner(&pod.meta),
+        match self.record(&owner) {
+            Some(pod) => self.of_pod(pod),
             None => self.job_named_in(&owner).map(|job| self.upward(job.meta.key.clone())).unwrap_or_default(),
         }
     }
@@ -127,12 +174,12 @@ impl Store {
     }
 
     fn of_guard(&self, guard: &Guard) -> Affected {
-        let (key, in_spec) = (&guard.meta.key, guard.meta.owner_key());
+        let key = &guard.meta.key;
         // After an edit, its spec may name another workload than its name does.
-        let is_consistent = in_spec.as_ref().is_some_and(|workload| workload.guard() == *key);
-        let in_name = if is_consistent { None } else { workload_named_in(key) };
-        let mut affected =
-            with_priority(Priority::Normal, in_spec.into_iter().chain(in_name).flat_map(|key| self.around(key)));
+        let mut workloads = Vec::from_iter(guard.meta.owner_key());
+        workloads.push(self.workload_of(guard).unwrap_or(key.clone()));
+        workloads.dedup();
+        let mut affected = with_priority(Priority::Normal, workloads.into_iter().flat_map(|key| self.around(key)));
         if let Some(status) = &guard.status {
             let policy = self.policies_in(&key.scope()).into_iter().find(|policy| policy.label == status.policy);
             affected.extend(with_priority(Priority::Bulk, policy.map(|policy| policy.meta.key.clone())));
@@ -160,13 +207,6 @@ fn concerns_all(record: &Record, old: Option<&Record>, new: Option<&Record>) -> 
 fn trouble(record: Option<&Record>) -> (Option<Truth>, Vec<(&Text, Time)>) {
     let Some(node) = record.and_then(Record::as_::<Node>) else { return (None, Vec::new()) };
     (node.ready.filter(|_| node.is_lost()), node.troubles.iter().map(|(_, note)| (&note.reason, note.time)).collect())
-}
-
-/// From `<kind>-<name>`.
-fn workload_named_in(guard: &Key) -> Option<Key> {
-    let (kind, name) = guard.name.split_once('-')?;
-    let kind = kinds::guarded().find(|known| known.name.eq_ignore_ascii_case(kind))?;
-    Some(Key::new(kind, &guard.namespace, &name.into()))
 }
 
 #[cfg(test)]

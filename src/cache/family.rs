@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Store;
 use crate::{
     api::Text,
-    policy::{self, Policy, Selected},
-    records::{Guard, Key, Kind, Meta, Namespace, Scope, Workload},
+    policy::{self, Access, Observer, Policy, Selected},
+    records::{Category, Guard, Key, Kind, Meta, Namespace, Pod, Scope, Workload},
 };
 
 /// The workload whose guard covers an object.
@@ -25,6 +25,8 @@ pub enum Orphans {
     StandAlone,
 }
 
+/// Of a longer chain, only the top is judged.
+const MAX_OWNERS: usize = 32;
 /// The API server cuts a `generateName` to this length.
 const MAX_PREFIX: usize = 58;
 
@@ -39,15 +41,52 @@ impl Store {
     }
 
     /// The top of a workload's chain of owners, or the run just below a CronJob.
+    ///
+    /// Owner references can form a circle, and the least of its members then stands for it.
     pub fn guarded<'a>(&'a self, mut workload: &'a Arc<Workload>, orphans: Orphans) -> Option<Guarded<'a>> {
+        let mut below: Vec<&Arc<Workload>> = Vec::new();
         while let Some(owner) = self.owner(&workload.meta) {
             if owner.kind() == Kind::CRON_JOB {
                 return Some(Guarded { workload, cron_job: Some(owner) });
+            }
+            below.push(workload);
+            if let Some(start) = below.iter().position(|each| each.meta.key == owner.meta.key) {
+                let least = below.drain(start..).min_by_key(|each| &each.meta.key)?;
+                return Some(Guarded { workload: least, cron_job: None });
+            }
+            if below.len() > MAX_OWNERS {
+                return None;
             }
             workload = owner;
         }
         let waits_for_owner = workload.meta.owner.is_some() && orphans == Orphans::Wait;
         (workload.kind().is_guarded() && !waits_for_owner).then_some(Guarded { workload, cron_job: None })
+    }
+
+    /// All that is a part of a workload, each before its own parts.
+    pub fn children_of(&self, top: &Workload) -> Vec<Arc<Workload>> {
+        let parts_of = |parent: &Meta| {
+            let owned = |category| self.owned::<Workload>(&parent.key, category);
+            let parts = owned(Category::Workload).chain(owned(Category::WorkloadPart));
+            // Each has one owner, so a circle can only close at the top.
+            let parts: Vec<_> = parts.filter(|it| it.meta.belongs_to(parent) && it.meta.key != top.meta.key).collect();
+            parts.into_iter().rev()
+        };
+        let (mut children, mut to_visit) = (Vec::new(), Vec::from_iter(parts_of(&top.meta)));
+        while let Some(child) = to_visit.pop() {
+            children.push(child.clone());
+            to_visit.extend(parts_of(&child.meta));
+        }
+        children
+    }
+
+    /// Whether a pod is a workload of its own. A single look may not have seen its owner, and then has only the pod to go by.
+    pub fn stands_alone(&self, pod: &Pod, access: &Access) -> bool {
+        let is_unseen = |owner: &Key| {
+            access.observer != Observer::Operator && !access.sees_all(owner.kind) && self.record(owner).is_none()
+        };
+        let tied = pod.tie_key().and_then(|key| self.get::<Workload>(&key)).filter(|it| pod.is_tied_to(&it.meta));
+        pod.runs_once && !pod.gone && tied.is_none() && pod.meta.owner_key().is_none_or(|owner| is_unseen(&owner))
     }
 
     pub fn guard_of(&self, workload: &Workload) -> Option<&Arc<Guard>> {

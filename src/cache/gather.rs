@@ -8,8 +8,6 @@ use super::{
 };
 use crate::{
     api::{Text, Time},
-    ingest::built_in_probes,
-    kinds,
     policy::{
         self, Access, Facts, Observer, Schedule,
         liveness::{self, Operator, Probe},
@@ -21,6 +19,9 @@ use crate::{
 impl Store {
     /// `None` if there is no such workload, or if another's guard covers it.
     pub fn facts(&self, key: &Key, access: &Arc<Access>, now: Time) -> Option<Facts> {
+        if key.kind == Kind::POD {
+            return self.facts_of_bare_pod(self.get(key)?, access, now);
+        }
         let workload = self.get::<Workload>(key)?;
         let orphans = if access.observer == Observer::Operator { Orphans::Wait } else { Orphans::StandAlone };
         let guarded = self.guarded(workload, orphans).filter(|guarded| guarded.workload.meta.key == *key)?;
@@ -36,6 +37,17 @@ impl Store {
         Some(facts)
     }
 
+    fn facts_of_bare_pod(&self, pod: &Arc<Pod>, access: &Arc<Access>, now: Time) -> Option<Facts> {
+        let workload = self.stands_alone(pod, access).then(|| Arc::new(Workload::of_pod(pod)))?;
+        let mut facts = self.outline(&Guarded { workload: &workload, cron_job: None }, access, now);
+        facts.pods = vec![self.pod_facts(pod.clone())];
+        facts.gang = self.gang_named_by(&facts);
+        if workload.end().is_none() {
+            facts.needs = self.needs(&facts);
+        }
+        Some(facts)
+    }
+
     /// The facts about whatever this workload is a part of, with only those pods that are marked for a free retry.
     ///
     /// The webhooks cannot spend a walk through all the pods.
@@ -45,7 +57,7 @@ impl Store {
             // A Job whose own owner cannot be seen has no policy, but still has our side effects to be cured.
             None => Facts { workload: workload.clone(), access: access.clone(), ..Facts::default() },
         };
-        self.add_children(&facts.workload, &mut facts.children);
+        facts.children = self.children_of(&facts.workload);
         let marked = facts.family().flat_map(|member| self.marked_pods(&member.meta));
         facts.pods = marked.map(|pod| PodFacts { pod: pod.clone(), ..PodFacts::default() }).collect();
         facts.operators = self.operators(&facts);
@@ -72,12 +84,16 @@ impl Store {
         let (top, key) = (guarded.workload, &guarded.workload.meta.key);
         let mut facts = self.outline(guarded, access, now);
         if key.kind != Kind::CRON_JOB {
-            self.add_children(top, &mut facts.children);
+            facts.children = self.children_of(top);
         }
         let family: Vec<_> = facts.family().cloned().collect();
         for member in &family {
             // A JobSet's restart leaves pods of an earlier Job of the same name, and their ends still count.
             let is_ours = |pod: &&Arc<Pod>| {
+                if pod.tie_key().is_some_and(|tied| tied == member.meta.key) {
+                    let is_a_members = family.iter().any(|other| pod.meta.belongs_to(&other.meta));
+                    return pod.is_tied_to(&member.meta) && !is_a_members;
+                }
                 pod.meta.belongs_to(&member.meta)
                     || member.meta.key != *key && pod.has_ended() && pod.meta.created >= top.meta.created
             };
@@ -90,7 +106,7 @@ impl Store {
         }
         facts.events = self.events_about(family.iter().map(|member| &member.meta));
         facts.admission = self.admission(&family, Category::QueueEntry);
-        facts.gang = self.admission(&family, Category::PodGroup).or_else(|| self.gang_named_by(&facts.pods));
+        facts.gang = self.admission(&family, Category::PodGroup).or_else(|| self.gang_named_by(&facts));
         facts.limits = self.limits(&key.scope());
         if top.end().is_none() {
             facts.needs = self.needs(&facts);
@@ -120,16 +136,6 @@ impl Store {
             zones: self.zones().clone(),
             access: access.clone(),
             ..Facts::default()
-        }
-    }
-
-    fn add_children(&self, parent: &Workload, children: &mut Vec<Arc<Workload>>) {
-        let owned = |category| self.owned::<Workload>(&parent.meta.key, category);
-        for child in owned(Category::Workload).chain(owned(Category::WorkloadPart)) {
-            if child.meta.belongs_to(&parent.meta) {
-                children.push(child.clone());
-                self.add_children(child, children);
-            }
         }
     }
 
@@ -197,10 +203,11 @@ impl Store {
         family.iter().find_map(of)
     }
 
-    fn gang_named_by(&self, pods: &[PodFacts]) -> Option<Arc<Admission>> {
-        let pod = pods.iter().map(|each| &each.pod).find(|pod| !pod.details().gang.is_empty())?;
+    fn gang_named_by(&self, facts: &Facts) -> Option<Arc<Admission>> {
+        let pod = facts.pods().find(|pod| !pod.details().gang.is_empty() && !facts.is_only_labelled(pod))?;
         let (namespace, name) = (&pod.meta.key.namespace, &pod.details().gang);
-        kinds::of_category(Category::PodGroup).find_map(|kind| self.get(&Key::new(kind, namespace, name))).cloned()
+        let mut kinds = self.registry().of_category(Category::PodGroup);
+        kinds.find_map(|kind| self.get(&Key::new(kind, namespace, name))).cloned()
     }
 
     fn limits(&self, scope: &Scope) -> Limits {
@@ -212,7 +219,7 @@ impl Store {
     }
 
     pub fn probe_for(&self, kind: Kind, api_version: &str) -> Option<&Arc<Probe>> {
-        liveness::probe_for(self.all(Kind::OPERATOR_PROBE, &Scope::Cluster), built_in_probes(), kind, api_version)
+        liveness::probe_for(self.all(Kind::OPERATOR_PROBE, &Scope::Cluster), self.built_in_probes(), kind, api_version)
     }
 
     fn operators(&self, facts: &Facts) -> Vec<Operator> {

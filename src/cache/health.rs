@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     client::Sight,
-    kinds,
+    kinds::Registry,
     policy::Access,
     records::{Kind, Scope},
 };
@@ -83,28 +83,38 @@ pub enum Change {
     Forbidden,
 }
 
-pub struct Health(BTreeMap<Watch, Entry>);
+pub struct Health {
+    entries: BTreeMap<Watch, Entry>,
+    scopes: Vec<Scope>,
+}
 
 impl Health {
-    /// One watch for each kind in each scope, or a single one if the kind is cluster-scoped.
     pub fn new(scopes: &[Scope]) -> Self {
-        let (mut entries, now) = (BTreeMap::new(), Instant::now());
-        for kind in kinds::listed() {
-            for scope in if kind.namespaced { scopes } else { &[Scope::Cluster] } {
-                let entry = Entry { state: WatchState::Starting, current_at: now, heard_at: now, has_records: false };
-                entries.insert(Watch { kind, scope: scope.clone() }, entry);
-            }
+        let mut health = Self { entries: BTreeMap::new(), scopes: scopes.into() };
+        Registry::bundled().listed().for_each(|kind| health.add(kind, WatchState::Starting));
+        health
+    }
+
+    /// One watch in each scope, or a single one if the kind is cluster-scoped.
+    pub fn add(&mut self, kind: Kind, state: WatchState) {
+        let now = Instant::now();
+        for scope in if kind.namespaced { &self.scopes[..] } else { &[Scope::Cluster] } {
+            let entry = Entry { state, current_at: now, heard_at: now, has_records: false };
+            self.entries.insert(Watch { kind, scope: scope.clone() }, entry);
         }
-        Self(entries)
+    }
+
+    pub fn remove(&mut self, kind: Kind) {
+        self.entries.retain(|watch, _| watch.kind != kind);
     }
 
     pub fn watches(&self) -> Vec<(Watch, WatchState)> {
-        self.0.iter().map(|(watch, entry)| (watch.clone(), entry.state())).collect()
+        self.entries.iter().map(|(watch, entry)| (watch.clone(), entry.state())).collect()
     }
 
     /// Of the watch that covers this kind there, if one does.
     fn entry(&self, kind: Kind, scope: &Scope) -> Option<&Entry> {
-        let entry_in = |scope| self.0.get(&Watch { kind, scope });
+        let entry_in = |scope| self.entries.get(&Watch { kind, scope });
         entry_in(Scope::Cluster).or_else(|| entry_in(scope.clone()))
     }
 
@@ -118,7 +128,7 @@ impl Health {
 
     /// The server has sent an object, or has said why it will not.
     pub fn hear(&mut self, watch: &Watch) {
-        if let Some(entry) = self.0.get_mut(watch) {
+        if let Some(entry) = self.entries.get_mut(watch) {
             entry.heard_at = Instant::now();
         }
     }
@@ -126,7 +136,7 @@ impl Health {
     /// Returns the earlier state and the new one, if they differ.
     pub fn note(&mut self, watch: &Watch, change: Change) -> Option<(WatchState, WatchState)> {
         use WatchState::*;
-        let entry = self.0.get_mut(watch)?;
+        let entry = self.entries.get_mut(watch)?;
         let old = entry.state();
         entry.state = match (change, old) {
             (Change::CurrentAt(moment), _) => {
@@ -146,7 +156,7 @@ impl Health {
     }
 
     pub fn sight(&self) -> Sight {
-        if self.0.iter().any(|(watch, entry)| is_needed(watch.kind) && entry.is_blind()) {
+        if self.entries.iter().any(|(watch, entry)| is_needed(watch.kind) && entry.is_blind()) {
             Sight::Blind
         } else if self.access(&Scope::Cluster, Duration::ZERO).is_ok() {
             Sight::Current
@@ -160,7 +170,7 @@ impl Health {
     /// A lost watch is trusted if it was current within `tolerance`.
     pub fn access(&self, scope: &Scope, tolerance: Duration) -> Result<Access, (Kind, WatchState)> {
         let (mut complete, mut hidden) = (Vec::new(), Vec::new());
-        for (watch, entry) in self.0.iter().filter(|(watch, _)| watch.scope.overlaps(scope)) {
+        for (watch, entry) in self.entries.iter().filter(|(watch, _)| watch.scope.overlaps(scope)) {
             let is_essential = ESSENTIAL.contains(&watch.kind);
             let state = entry.state();
             match state {
@@ -201,7 +211,7 @@ mod tests {
     /// Every other watch is current.
     fn after(kind: Kind, changes: &[Change]) -> Health {
         let mut health = Health::new(&[Scope::Cluster]);
-        for other in kinds::all().filter(|other| *other != kind) {
+        for other in Registry::bundled().all().filter(|other| *other != kind) {
             health.note(&watch(other), Change::CurrentAt(Instant::now()));
         }
         for change in changes {
@@ -250,7 +260,7 @@ mod tests {
         ];
         for (name, kind, has_failed, (current, heard), may_act, sight) in rows {
             let mut health = after(kind, &[Change::CurrentAt(ago(current))]);
-            health.0.get_mut(&watch(kind)).unwrap().heard_at = ago(heard);
+            health.entries.get_mut(&watch(kind)).unwrap().heard_at = ago(heard);
             if has_failed {
                 health.note(&watch(kind), Change::Failed);
             }

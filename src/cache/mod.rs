@@ -7,6 +7,7 @@ mod health;
 mod job_syncs;
 mod needs;
 mod reflector;
+mod rereading;
 mod shared;
 mod store;
 mod supervisor;

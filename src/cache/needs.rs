@@ -117,7 +117,7 @@ impl Store {
         let owners = nodes.iter().flat_map(|node| self.owners_on(node));
         let others: BTreeSet<_> = owners.filter(|owner| facts.family().all(|own| own.meta.key != **owner)).collect();
         let mut pods = others.into_iter().flat_map(|owner| self.owned::<Pod>(owner, Category::Pod));
-        pods.any(|pod| nodes.contains(&pod.node) && fails(pod))
+        pods.any(|pod| nodes.contains(&pod.node) && fails(pod) && facts.pods().all(|own| own.name() != pod.name()))
     }
 
     /// How the pods ended whose names its present ones have taken, if its operator has deleted any.

@@ -39,6 +39,8 @@ pub struct Reflector {
     /// Events about pods that were not known when they came.
     early_events: VecDeque<Key>,
     job_syncs: JobSyncs,
+    /// While objects are read again beside their watch: those that the watch has shown deleted meanwhile.
+    pub(super) deleted_meanwhile: Option<HashSet<Key>>,
 }
 
 /// Only the time of a controller's latest creation matters, so all such Events about one object share a record.
@@ -109,6 +111,15 @@ impl Reflector {
             self.time_for_job_controller(&record, &mut affected);
         }
         affected
+    }
+
+    /// Puts another reading of the very same version in a record's place.
+    pub(super) fn replace(&mut self, mut record: Record) -> Affected {
+        if let Record::Pod(pod) = &mut record {
+            self.note_progress(Arc::make_mut(pod), Source::Snapshot);
+        }
+        let old = self.store.put(record.meta().key.clone(), record.clone(), self.listing);
+        self.store.affected(old.as_ref(), Some(&record))
     }
 
     /// A drained pod has to be seen to just before the Job controller charges it.
@@ -184,6 +195,9 @@ impl Reflector {
 
     /// `last` is the object as it was when it was deleted.
     pub fn remove(&mut self, last: Record) -> Affected {
+        if let Some(deleted) = &mut self.deleted_meanwhile {
+            deleted.insert(last.meta().key.clone());
+        }
         let mut last = coalesced(last);
         let key = last.meta().key.clone();
         let is_superseded = |kept: &Record| match (kept, &last) {
@@ -200,7 +214,9 @@ impl Reflector {
                 // Only a watch brings a version that the store has not seen.
                 let is_newer = self.store.record(&key).is_none_or(|old| old.meta().version < pod.meta.version);
                 self.note_progress(pod, if is_newer { Source::Watch } else { Source::Snapshot });
-                pod.phase == PodPhase::Failed || pod.has_retry_mark() || pod.details().disruption.is_some()
+                let has_a_workload = pod.meta.owner.is_some() || pod.details().tie.is_some();
+                has_a_workload
+                    && (pod.phase == PodPhase::Failed || pod.has_retry_mark() || pod.details().disruption.is_some())
             }
             Record::Workload(run) => {
                 run.end().is_some() && run.meta.owner.as_ref().is_some_and(|owner| owner.kind == Kind::CRON_JOB)
@@ -253,7 +269,7 @@ mod tests {
     fn pod(uid: &str, version: u64) -> Record {
         let owner = World::new([]).add(job("train", json!({})));
         let metadata = json!({"namespace": "ns", "uid": uid, "resourceVersion": version.to_string()});
-        Record::read(Kind::POD, &pod_of(&owner, "pod", json!({"metadata": metadata, "status": rejected()}))).unwrap()
+        record_of(Kind::POD, &pod_of(&owner, "pod", json!({"metadata": metadata, "status": rejected()}))).unwrap()
     }
 
     #[test]

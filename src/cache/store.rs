@@ -1,14 +1,16 @@
 //! Records by key, with an index from each owner to what it owns.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{Arc, LazyLock},
 };
 
 use crate::{
     api::{Phase, Text},
-    ingest::{Record, Stored},
-    records::{Category, Guard, Key, Kind, Meta, Node, Pod, Scope, Zones},
+    ingest::{Record, Stored, built_in_probes},
+    kinds::Registry,
+    policy::liveness::Probe,
+    records::{Category, Guard, Key, Kind, Meta, Node, Pod, Scope, Workload, Zones},
 };
 
 /// An entry of the index. They sort so that all that one object owns of one category is one range.
@@ -21,13 +23,16 @@ struct Link {
 }
 
 impl Link {
-    fn to(key: &Key, record: &Record) -> Option<Self> {
+    fn all_to(key: &Key, record: &Record) -> impl Iterator<Item = Self> {
         // A guard is found by its name.
-        if key.kind == Kind::JOB_GUARD {
-            return None;
-        }
-        Some(Self { owner: record.meta().owner_key()?, category: key.kind.category, owned: Some(key.clone()) })
+        let owners = owners(record).filter(|_| key.kind != Kind::JOB_GUARD);
+        owners.map(|owner| Self { owner, category: key.kind.category, owned: Some(key.clone()) })
     }
+}
+
+/// Its owner, and for a pod also the workload that its label names.
+pub(super) fn owners(record: &Record) -> impl Iterator<Item = Key> + use<> {
+    record.meta().owner_key().into_iter().chain(record.as_::<Pod>().and_then(|pod| pod.tie_key()))
 }
 
 /// A guarded workload's kind, phase and cause.
@@ -39,14 +44,40 @@ fn verdict(record: &Record) -> Option<Verdict> {
     Some((guard.meta.owner.as_ref()?.kind, status.phase, status.cause.clone()))
 }
 
-/// A scheduled pod's node and owner.
-fn placement(record: &Record) -> Option<(&Text, Key)> {
-    let pod = record.as_::<Pod>().filter(|pod| !pod.node.is_empty())?;
-    Some((&pod.node, pod.meta.owner_key()?))
+/// A scheduled pod's node, with each workload that it may belong to. A bare pod is its own.
+fn placements(record: &Record) -> Vec<(&Text, Key)> {
+    let Some(pod) = record.as_::<Pod>().filter(|pod| !pod.node.is_empty()) else { return Vec::new() };
+    let itself = pod.meta.owner.is_none().then(|| pod.meta.key.clone());
+    owners(record).chain(itself).map(|owner| (&pod.node, owner)).collect()
+}
+
+pub(super) fn has_reading_error(record: &Record) -> bool {
+    record.as_::<Workload>().is_some_and(|workload| !workload.remarks().error.is_empty())
+}
+
+/// The kinds that the records were read with.
+#[derive(Clone)]
+struct Known {
+    registry: Arc<Registry>,
+    probes: Arc<[Arc<Probe>]>,
+}
+
+impl Known {
+    fn from(registry: Arc<Registry>) -> Self {
+        Self { probes: built_in_probes(&registry).into(), registry }
+    }
+}
+
+impl Default for Known {
+    fn default() -> Self {
+        static BUNDLED: LazyLock<Known> = LazyLock::new(|| Known::from(Registry::bundled().clone()));
+        BUNDLED.clone()
+    }
 }
 
 #[derive(Default)]
 pub struct Store {
+    known: Known,
     /// With the number of the listing that last saw each.
     records: BTreeMap<Key, (Record, u32)>,
     /// With its owner's UID, for a pod that is marked for a free retry.
@@ -55,21 +86,44 @@ pub struct Store {
     placements: BTreeMap<Text, BTreeMap<Key, u32>>,
     zones: Arc<Zones>,
     workloads: HashMap<Verdict, usize>,
+    /// The workloads that their declarations cannot read.
+    unread: BTreeSet<Key>,
+    /// The run-once pods that have no owner of a kind that we know.
+    bare_pods: BTreeSet<Key>,
 }
 
 impl Store {
+    pub fn registry(&self) -> &Arc<Registry> {
+        &self.known.registry
+    }
+
+    pub fn set_registry(&mut self, registry: Arc<Registry>) {
+        self.known = Known::from(registry);
+    }
+
+    /// The probes that the registry's kinds bring along, with no status.
+    pub fn built_in_probes(&self) -> &[Arc<Probe>] {
+        &self.known.probes
+    }
+
     /// Stores a record under a key of the caller's choice, and returns the one that it replaces.
     pub fn put(&mut self, key: Key, record: Record, listing: u32) -> Option<Record> {
         let old = self.take(&key);
-        if let Some(link) = Link::to(&key, &record) {
+        for link in Link::all_to(&key, &record) {
             let marked = record.as_::<Pod>().filter(|pod| pod.has_retry_mark());
             self.links.insert(link, marked.and_then(|pod| Some(pod.meta.owner.as_ref()?.uid.clone())));
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).add(node);
         }
-        if let Some((node, owner)) = placement(&record) {
+        for (node, owner) in placements(&record) {
             *self.placements.entry(node.clone()).or_default().entry(owner).or_default() += 1;
+        }
+        if record.as_::<Pod>().is_some_and(|pod| pod.runs_once && !pod.gone && pod.meta.owner.is_none()) {
+            self.bare_pods.insert(key.clone());
+        }
+        if has_reading_error(&record) {
+            self.unread.insert(key.clone());
         }
         if let Some(verdict) = verdict(&record) {
             *self.workloads.entry(verdict).or_default() += 1;
@@ -80,13 +134,15 @@ impl Store {
 
     pub fn take(&mut self, key: &Key) -> Option<Record> {
         let (record, _) = self.records.remove(key)?;
-        if let Some(link) = Link::to(key, &record) {
+        self.unread.remove(key);
+        self.bare_pods.remove(key);
+        for link in Link::all_to(key, &record) {
             self.links.remove(&link);
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).remove(node);
         }
-        if let Some((node, owner)) = placement(&record) {
+        for (node, owner) in placements(&record) {
             self.unplace(node, owner);
         }
         if let Some(verdict) = verdict(&record)
@@ -118,6 +174,15 @@ impl Store {
     /// How many workloads have each verdict. A scrape must not hold the lock for a walk through all the guards.
     pub fn workload_counts(&self) -> &HashMap<Verdict, usize> {
         &self.workloads
+    }
+
+    pub fn bare_pods(&self) -> impl Iterator<Item = &Key> {
+        self.bare_pods.iter()
+    }
+
+    /// The workloads of a kind that its declaration cannot read.
+    pub fn unread(&self, kind: Kind) -> impl Iterator<Item = &Arc<Workload>> {
+        self.unread.iter().filter(move |key| key.kind == kind).filter_map(|key| self.get(key))
     }
 
     /// Of an object that is given twice, the later version is kept.

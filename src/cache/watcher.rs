@@ -50,7 +50,7 @@ impl Watcher {
     /// Ends when the kind turns out to be absent or forbidden.
     pub async fn run(self, cluster: Cluster) {
         let span = info_span!("watch", resource = self.watch.kind.resource(), namespace = self.namespace());
-        reading(self.watch.kind, self.follow(&cluster)).instrument(span).await;
+        reading(self.watch.kind, &cluster.registry, self.follow(&cluster)).instrument(span).await;
         sleep(RESTART_DELAY).await;
     }
 
@@ -95,7 +95,7 @@ impl Watcher {
     fn apply(&self, object: Slim, source: Source) {
         match object.record {
             Some(record) => self.cache.apply(record, source),
-            // A pod that was orphaned is no longer ours.
+            // A service's pod that was orphaned is no longer ours.
             None if source == Source::Watch => self.remove(object),
             None => {}
         }
@@ -162,6 +162,12 @@ impl Watcher {
 
     pub fn mark_absent(&self) {
         self.give_up(Change::Absent);
+    }
+
+    /// Drops its records, until it is started again.
+    pub fn forget(&self) {
+        self.cache.note(&self.watch, Change::Failed);
+        self.sweep(self.cache.begin_listing());
     }
 
     fn give_up(&self, change: Change) {

@@ -8,11 +8,15 @@ use serde::{Serialize, Serializer};
 use super::{
     checked::Checked,
     connect::Connection,
+    declarations,
     output::{self, Format},
     source::Source,
     table, target,
 };
-use crate::{api::LabelSelector, records::Scope};
+use crate::{
+    api::{LabelSelector, Phase},
+    records::Scope,
+};
 
 #[derive(Args)]
 pub struct Options {
@@ -46,6 +50,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
     let mut verdicts = snapshot.check_all(&scope);
     verdicts.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
+    verdicts.retain(|each| options.output.is_some() || !each.is_of_pod() || each.status.phase != Phase::Waiting);
     match options.output {
         Some(format @ (Format::Json | Format::Yaml)) => {
             output::structured(out, format, &List { api_version: "v1", items: &verdicts, kind: "List" })?
@@ -63,6 +68,10 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
         }
     }
     out.flush()?;
-    snapshot.notes.iter().for_each(|note| output::note(note));
+    snapshot
+        .notes
+        .iter()
+        .chain(&declarations::note_on_skipped_kinds(&snapshot, &scope))
+        .for_each(|note| output::note(note));
     Ok(u8::from(verdicts.iter().any(|each| each.status.phase.needs_attention())).into())
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     api::{GuardStatus, JobGuard, Phase, PoolPhase, Text},
     policy::{Cause, pool::Pool},
-    records::Workload,
+    records::{Kind, Workload},
 };
 
 pub struct Checked {
@@ -18,6 +18,10 @@ pub struct Checked {
 }
 
 impl Checked {
+    pub fn is_of_pod(&self) -> bool {
+        self.workload.kind() == Kind::POD
+    }
+
     /// With its fields in alphabetical order, as kubectl prints them.
     pub fn as_guard(&self) -> Value {
         serde_json::json!(JobGuard { status: Some(self.status.clone()), ..self.workload.new_guard() })

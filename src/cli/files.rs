@@ -1,18 +1,20 @@
 //! Reads dumps and manifests, in whatever form people save them.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, BufReader, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, anyhow, bail};
 use serde::de::DeserializeOwned;
 
-use super::output;
+use super::{declarations::Declarations, output, spool::Spool};
 use crate::{
-    ingest::{Document, Shape},
+    ingest::{self, Document, Record, Shape},
     json::Json,
+    kinds::Registry,
 };
 
 pub const DUMP_COMMAND: &str = "kubectl get jobs,cronjobs,pods,events,nodes,limitranges,resourcequotas,deployments,pvc,pv,storageclasses -A -o json > dump.json";
@@ -32,16 +34,39 @@ pub trait Parsed: DeserializeOwned + AsRef<Document> {}
 
 impl<D: DeserializeOwned + AsRef<Document>> Parsed for D {}
 
-/// Reads files, folders and `-`, and hands over each document.
-pub fn read<D: Parsed>(paths: &[PathBuf], mut take: impl FnMut(D)) -> anyhow::Result<()> {
+/// Reads files, folders and `-`, and folds each document into a `T`.
+///
+/// Any `WorkloadKind`s in them join the `declarations`, and all is then read once more.
+pub fn read<D: Parsed, T: Default>(
+    paths: &[PathBuf],
+    declarations: &mut Declarations,
+    mut take: impl FnMut(&mut T, D),
+) -> anyhow::Result<(T, Arc<Registry>)> {
+    let (mut spool, mut registry) = (Spool::default(), declarations.registry());
+    loop {
+        let (mut taken, mut declared) = (T::default(), Vec::new());
+        let each = |parsed: D| {
+            declared.extend(parsed.as_ref().records.iter().filter(|it| matches!(it, Record::Declaration(_))).cloned());
+            take(&mut taken, parsed);
+        };
+        ingest::with_registry(&registry, || read_once(paths, &mut spool, each))?;
+        if declared.is_empty() || spool.is_rereading {
+            return Ok((taken, registry));
+        }
+        declarations.add(&declared);
+        (spool.is_rereading, registry) = (true, declarations.registry());
+    }
+}
+
+fn read_once<D: Parsed>(paths: &[PathBuf], spool: &mut Spool, mut take: impl FnMut(D)) -> anyhow::Result<()> {
     for path in paths {
         let mut found = false;
         if path.is_dir() {
             for file in files_in(path, 0)? {
-                found |= read_file(&file, Foreign::PassOver, &mut take)?;
+                found |= read_file(&file, Foreign::PassOver, spool, &mut take)?;
             }
         } else {
-            found = read_file(path, Foreign::Refuse, &mut take)?;
+            found = read_file(path, Foreign::Refuse, spool, &mut take)?;
         }
         if !found {
             bail!("{}: there is no Kubernetes object in it\nMake a dump with: {DUMP_COMMAND}", label(path));
@@ -83,16 +108,17 @@ enum Foreign {
 }
 
 /// Returns whether there was any Kubernetes object.
-fn read_file<D: Parsed>(path: &Path, foreign: Foreign, take: &mut impl FnMut(D)) -> anyhow::Result<bool> {
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        let file = File::open(path).with_context(|| label(path))?;
-        if file.metadata()?.len() > MAX_BYTES {
-            bail!("{}: it is above the limit of {} GiB. Dump one namespace at a time", label(path), MAX_BYTES >> 30);
-        }
-        Box::new(file)
-    };
+fn read_file<D: Parsed>(
+    path: &Path,
+    foreign: Foreign,
+    spool: &mut Spool,
+    take: &mut impl FnMut(D),
+) -> anyhow::Result<bool> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+        bail!("{}: it is above the limit of {} GiB. Dump one namespace at a time", label(path), MAX_BYTES >> 30);
+    }
+    let may_warn = !spool.is_rereading;
+    let source = spool.open(path).with_context(|| label(path))?;
     let (mut found, mut number) = (false, 0);
     let mut each = |parsed: D| {
         let document = parsed.as_ref();
@@ -107,10 +133,10 @@ fn read_file<D: Parsed>(path: &Path, foreign: Foreign, take: &mut impl FnMut(D))
             }
             Shape::Foreign | Shape::Empty => {}
         }
-        if !document.metadata["continue"].str().is_empty() {
+        if may_warn && !document.metadata["continue"].str().is_empty() {
             output::note(&format!("warning: {} holds only one page of a longer list", label(path)));
         }
-        if document.anonymous > 0 {
+        if may_warn && document.anonymous > 0 {
             output::note(&format!(
                 "warning: {}: objects with no kind or no name were left out: {}",
                 label(path),

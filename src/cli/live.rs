@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{output, snapshot::Snapshot};
 use crate::{
     client::{self, Cluster, Error},
-    clock, kinds,
+    clock,
     policy::{Access, Observer},
     records::{Key, Kind, Scope},
 };
@@ -23,7 +23,9 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// `may_be_new` says that the namespace need not exist yet.
 pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow::Result<Snapshot> {
-    let shared = Mutex::new((Snapshot::default(), 0, Instant::now()));
+    let (registry, mut snapshot) = (cluster.registry.get(), Snapshot::default());
+    snapshot.store.set_registry(registry.clone());
+    let shared = Mutex::new((snapshot, 0, Instant::now()));
     let list = async |kind: Kind| {
         if kind == Kind::NAMESPACE
             && let Scope::Namespace(name) = scope
@@ -46,7 +48,7 @@ pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow:
         Ok::<_, Error>(())
     };
     let is_served = |kind| cluster.discovery.version(kind).is_some();
-    let (present, absent): (Vec<_>, Vec<_>) = kinds::listed().partition(|kind| is_served(*kind));
+    let (present, absent): (Vec<_>, Vec<_>) = registry.listed().partition(|kind| is_served(*kind));
     let results: Vec<_> =
         stream::iter(present).map(async |kind| (kind, list(kind).await)).buffered(CONCURRENT_LISTS).collect().await;
     output::progress("");
@@ -71,7 +73,7 @@ pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow:
             (Err((_, error)), _) => return Err(error).with_context(|| format!("cannot list {}", kind.resource())),
         };
     }
-    if kinds::guarded().all(|kind| access.hides(kind) || !is_served(kind)) {
+    if registry.guarded().all(|kind| access.hides(kind) || !is_served(kind)) {
         let hint = if *scope == Scope::Cluster { ". Try -n" } else { "" };
         bail!("you may not list jobs.batch, or any other workloads, {scope}{hint}");
     }

@@ -3,6 +3,7 @@
 mod check;
 mod checked;
 mod connect;
+mod declarations;
 mod files;
 mod inferred;
 mod live;
@@ -13,6 +14,7 @@ mod preflight;
 mod release;
 mod snapshot;
 mod source;
+mod spool;
 mod table;
 mod target;
 mod why;
@@ -21,7 +23,7 @@ use std::{io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{api, kinds, operator};
+use crate::{api, operator};
 
 /// Tells a batch job that is waiting from one that is stuck, and a failure that is the job's fault from one that is not.
 #[derive(Parser)]
@@ -64,10 +66,10 @@ async fn dispatch(Cli { command, connection }: Cli, out: &mut impl Write) -> any
     match command {
         Command::Check(options) => return check::run(&options, &connection, out).await,
         Command::Why(options) => return why::run(&options, &connection, out).await,
-        Command::Release { target } => release::run(&target.key()?, &connection, out).await?,
+        Command::Release { target } => release::run(&target.parse()?, &connection, out).await?,
         Command::Run(options) => operator::run(options, connection.loader(), connection.request_timeout).await?,
         Command::Crds => {
-            for crd in api::crds(&kinds::guarded().map(|kind| kind.name).collect::<Vec<_>>())? {
+            for crd in api::crds()? {
                 out.write_all(api::yaml_document(&crd)?.as_bytes())?;
             }
         }

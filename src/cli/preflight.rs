@@ -13,8 +13,7 @@ use crate::{
     client::{Cluster, Error},
     ingest::Record,
     json::Json,
-    kinds,
-    policy::{self, Trial},
+    policy::{self, Cause, Trial},
     records::{Key, Kind, Pod, Workload},
 };
 
@@ -44,10 +43,11 @@ impl<'a> Preflight<'a> {
 
     /// The workloads in the files that the cluster does not have.
     pub fn new_workloads(&self, live: &Snapshot) -> Vec<(Key, &'a Value)> {
+        let registry = live.store.registry();
         let new = |object: &'a Value| {
             let kind =
-                kinds::find(object["apiVersion"].str(), object["kind"].str()).filter(|kind| kind.is_guarded())?;
-            let key = Record::read(kind, object)?.or_in(self.home).meta().key.clone();
+                registry.find(object["apiVersion"].str(), object["kind"].str()).filter(|kind| kind.is_guarded())?;
+            let key = Record::read(kind, object, registry)?.or_in(self.home).meta().key.clone();
             live.store.record(&key).is_none().then_some((key, object))
         };
         self.objects.iter().filter_map(new).collect()
@@ -74,12 +74,25 @@ impl<'a> Preflight<'a> {
             let found =
                 snapshot.facts(key).and_then(|facts| policy::foresee(&facts, &trials, has_autoscaler, snapshot.now));
             trials.iter().for_each(|trial| drop(snapshot.store.take(&trial.pod.meta.key)));
-            snapshot.foreseen.insert(key.clone(), found.map(|finding| (finding.cause, finding.message)));
+            let found = self.refused_schedule(key, object).await.or(found.map(|it| (it.cause, it.message)));
+            snapshot.foreseen.insert(key.clone(), found);
+        }
+        if !snapshot.access.sees_all(Kind::NODE) {
+            self.unchecked.insert("whether any node suits them (Nodes could not be read)".into());
         }
         let unchecked: Vec<_> =
             ["images".into(), "the keys of Secrets".into()].into_iter().chain(self.unchecked).collect();
         snapshot.notes.push(format!("Not checked for the new workloads: {}.", unchecked.join(", ")));
         Ok(())
+    }
+
+    /// The API server knows best which schedules and time zones there are.
+    async fn refused_schedule(&self, key: &Key, object: &Value) -> Option<(Cause, String)> {
+        let error =
+            if key.kind == Kind::CRON_JOB { self.cluster.dry_run(key, object).await.err()? } else { return None };
+        let is_about_it = ["spec.schedule", "spec.timeZone"].iter().any(|field| error.to_string().contains(field));
+        (error.code() == Some(422) && is_about_it)
+            .then(|| (Cause::ScheduleInvalid, format!("The API server refuses it: {error}")))
     }
 
     async fn trial(&mut self, workload: &Workload, number: usize, template: &Value) -> Result<Option<Trial>, Error> {
@@ -101,7 +114,7 @@ impl<'a> Preflight<'a> {
         let owner = json!({"apiVersion": workload.api_version, "kind": workload.kind().name, "name": workload.name(), "controller": true});
         pod["metadata"]["ownerReferences"] = json!([owner]);
         pod["status"] = json!({"conditions": [{"type": "PodScheduled", "status": "False"}]});
-        let record = Record::read(Kind::POD, &pod);
+        let record = Record::read(Kind::POD, &pod, &self.cluster.registry.get());
         Ok(record.as_ref().and_then(Record::as_::<Pod>).map(|pod| Trial { pod: pod.clone(), refusal, missing }))
     }
 

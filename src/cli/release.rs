@@ -5,14 +5,16 @@ use std::io::Write;
 use anyhow::{Context, bail};
 use serde_json::json;
 
-use super::connect::Connection;
+use super::{connect::Connection, declarations::Declarations, target::Target};
 use crate::{api::names, client::Patch, clock, ingest::Record, records::Key};
 
 const ATTEMPTS: usize = 5;
 
-pub async fn run(wanted: &Key, connection: &Connection, out: &mut impl Write) -> anyhow::Result<()> {
+pub async fn run(wanted: &Target, connection: &Connection, out: &mut impl Write) -> anyhow::Result<()> {
     let cluster = connection.connect().await?;
-    let key = Key { namespace: cluster.client.default_namespace().into(), ..wanted.clone() };
+    cluster.registry.set(Declarations::of_cluster(&cluster).await?.registry());
+    let kind = wanted.kinds(&cluster.registry.get())?[0];
+    let key = Key::new(kind, &cluster.client.default_namespace().into(), &wanted.name);
     for _ in 0..ATTEMPTS {
         let record =
             cluster.get(&key).await.with_context(|| format!("cannot read {key} in namespace \"{}\"", key.namespace))?;

@@ -1,19 +1,21 @@
 //! One look at a cluster, and the verdicts on it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use super::checked::{Checked, status_before_apply, status_of_pool};
 use crate::{
-    api::{Text, Time},
+    api::{Phase, Text, Time},
     cache::Store,
     ingest::Record,
-    kinds,
     policy::{
         self, Access, Cause, Facts,
         liveness::{Observation, Probe},
         pool::Pool,
     },
-    records::{Category, Key, Scope, Workload},
+    records::{Category, Key, Kind, Scope, Workload},
 };
 
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub struct Snapshot {
     pub now: Time,
     /// What the reader should know about how the verdicts were reached.
     pub notes: Vec<String>,
+    /// The kinds in the files that were left out, as `Kind.group`.
+    pub unknown_kinds: BTreeSet<Text>,
     /// With `--live`: the verdicts without the files.
     pub before: Vec<Checked>,
     /// With `--live`: each workload that is not applied yet, and what would be in its way.
@@ -37,12 +41,13 @@ impl Snapshot {
 
     /// The probes of the kinds that there are objects of.
     pub fn probes_in_use(&self) -> Vec<Arc<Probe>> {
-        let workloads = kinds::guarded().flat_map(|kind| self.store.all::<Workload>(kind, &Scope::Cluster));
+        let workloads =
+            self.store.registry().guarded().flat_map(|kind| self.store.all::<Workload>(kind, &Scope::Cluster));
         let mut in_use: Vec<_> = workloads.map(|workload| (workload.kind(), workload.api_version.clone())).collect();
         in_use.dedup();
         let delegates: Vec<_> = in_use.iter().filter_map(|(kind, _)| kind.delegate()).collect();
         let has_objects = |kind: &_| self.store.entries(*kind, &Scope::Cluster).next().is_some();
-        let queues = kinds::of_category(Category::QueueEntry).filter(has_objects);
+        let queues = self.store.registry().of_category(Category::QueueEntry).filter(has_objects);
         in_use.extend(delegates.into_iter().chain(queues).map(|kind| (kind, Text::EMPTY)));
         let mut probes: Vec<_> =
             in_use.iter().filter_map(|(kind, version)| self.store.probe_for(*kind, version)).cloned().collect();
@@ -79,12 +84,17 @@ impl Snapshot {
 
     /// Worst first.
     pub fn check_all(&self, scope: &Scope) -> Vec<Checked> {
-        let keys = self.store.everything(scope);
+        let mut keys = self.store.everything(scope);
+        // That lacks the pods whose owners were not seen.
+        keys.retain(|key| key.kind != Kind::POD);
+        keys.extend(self.store.entries(Kind::POD, scope).map(|(key, ..)| key.clone()));
         let mut all: Vec<_> = keys.iter().filter_map(|key| self.facts(key)).map(|facts| self.check(&facts)).collect();
+        // A cluster may have any number of bare pods, and most of them are well.
+        all.retain(|each| !each.is_of_pod() || !matches!(each.status.phase, Phase::Running | Phase::Succeeded));
         all.sort_by_cached_key(|each| {
             let key = &each.workload.meta.key;
             let only_waits = Cause::named(&each.status.cause).is_none_or(Cause::is_waiting);
-            let place_of_kind = kinds::all().position(|kind| kind == key.kind);
+            let place_of_kind = self.store.registry().all().position(|kind| kind == key.kind);
             (each.status.phase, only_waits, key.namespace.clone(), place_of_kind, key.name.clone())
         });
         all

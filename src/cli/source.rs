@@ -1,20 +1,21 @@
 //! Where a snapshot comes from: the API server, files or both, with policies to try out.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
 use clap::Args;
+use serde_json::Value;
 
 use super::{
-    connect::Connection, files, inferred, live, manifest::Manifests, output, preflight::Preflight, snapshot::Snapshot,
+    connect::Connection, declarations::Declarations, files, inferred, live, manifest::Manifests, output,
+    preflight::Preflight, snapshot::Snapshot,
 };
 use crate::{
     api::{Text, Time},
     clock,
     ingest::{Document, Record},
-    kinds,
     policy::{
-        Access, Observer, Policy,
+        Observer, Policy,
         liveness::{LeaseObservation, Observation},
     },
     records::{Bare, Deployment, Guard, Kind, Scope, Workload},
@@ -36,61 +37,82 @@ pub struct Source {
     now: Option<Time>,
 }
 
+/// What `--live` lays over the cluster.
+#[derive(Default)]
+struct Overlay {
+    records: Vec<Record>,
+    objects: Vec<Value>,
+    unknown_kinds: BTreeSet<Text>,
+}
+
+impl Overlay {
+    fn add(&mut self, Manifests { document, objects }: Manifests, home: &Text) {
+        self.records.extend(document.records.into_iter().map(|record| record.or_in(home)));
+        self.objects.extend(objects);
+        self.unknown_kinds.extend(document.unknown_kinds);
+    }
+}
+
 impl Source {
     /// `all_namespaces` is the flag `-A`. Returns the snapshot, and the part of it that is to be shown.
     pub async fn read(&self, connection: &Connection, all_namespaces: bool) -> anyhow::Result<(Snapshot, Scope)> {
         let chosen = connection.namespace.as_deref().map(Text::from).filter(|name| !name.is_empty());
         let asked_for = if all_namespaces { Some(Scope::Cluster) } else { chosen.clone().map(Scope::Namespace) };
-        let (mut overlay, mut objects) = (Vec::new(), Vec::new());
+        let (mut overlay, mut declarations) = (Overlay::default(), Declarations::default());
         // `home` is where a manifest that names no namespace goes.
         let (mut snapshot, scope, home, cluster) = if self.files.is_empty() || self.live {
             let cluster = connection.connect().await?;
             let home = Text::from(cluster.client.default_namespace());
-            files::read(&self.files, |manifests: Manifests| {
-                overlay.extend(manifests.document.records.into_iter().map(|record| record.or_in(&home)));
-                objects.extend(manifests.objects);
-            })?;
-            let scope = asked_for.unwrap_or_else(|| scope_of(&overlay, &home));
+            declarations = Declarations::of_cluster(&cluster).await?;
+            let registry;
+            (overlay, registry) =
+                files::read(&self.files, &mut declarations, |overlay: &mut Overlay, it| overlay.add(it, &home))?;
+            cluster.registry.set(registry);
+            let scope = asked_for.unwrap_or_else(|| scope_of(&overlay.records, &home));
             let is_to_be_made = |record: &Record| {
                 let key = &record.meta().key;
                 key.kind == Kind::NAMESPACE && scope == Scope::Namespace(key.name.clone())
             };
-            (live::read(&cluster, &scope, overlay.iter().any(is_to_be_made)).await?, scope, home, Some(cluster))
+            (live::read(&cluster, &scope, overlay.records.iter().any(is_to_be_made)).await?, scope, home, Some(cluster))
         } else {
             let home = chosen.unwrap_or("default".into());
-            (self.read_dump(&home)?, asked_for.unwrap_or(Scope::Cluster), home, None)
+            (self.read_dump(&home, &mut declarations)?, asked_for.unwrap_or(Scope::Cluster), home, None)
         };
         snapshot.now = self.now.unwrap_or(snapshot.now);
-        let hidden: Vec<_> = kinds::all().filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
+        let hidden: Vec<_> =
+            snapshot.store.registry().all().filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
         if !hidden.is_empty() {
             let note = format!("Could not list {}. Causes that only they would show are missed.", hidden.join(", "));
             snapshot.notes.push(note);
         }
         if let Some(cluster) = cluster.filter(|_| self.live) {
-            let preflight = Preflight::new(&cluster, &objects, &home);
+            let preflight = Preflight::new(&cluster, &overlay.objects, &home);
             let mut new_workloads = preflight.new_workloads(&snapshot);
             new_workloads.retain(|(key, _)| scope.overlaps(&key.scope()));
             snapshot.before = snapshot.check_all(&scope);
+            snapshot.unknown_kinds = overlay.unknown_kinds;
             Arc::make_mut(&mut snapshot.access).observer = Observer::Preview;
-            overlay.into_iter().for_each(|record| snapshot.lay_over(record));
+            overlay.records.into_iter().for_each(|record| snapshot.lay_over(record));
             preflight.run(&new_workloads, &mut snapshot).await.context("cannot try the new workloads' pods")?;
         }
         if !self.policy.is_empty() {
             let namespaces = if scope == Scope::Cluster { namespaces_in_use(&snapshot) } else { vec![home] };
-            self.lay_policies_over(&mut snapshot, &namespaces)?;
+            self.lay_policies_over(&mut snapshot, &namespaces, &mut declarations)?;
         }
+        snapshot.notes.extend(declarations.warnings(&snapshot));
         Ok((snapshot, scope))
     }
 
-    fn read_dump(&self, home: &Text) -> anyhow::Result<Snapshot> {
-        let mut snapshot = Snapshot::default();
-        let mut access = Access { observer: Observer::Snapshot, ..Access::default() };
-        files::read(&self.files, |document: Document| {
-            access.complete.extend(document.kinds);
-            snapshot.now = snapshot.now.max(document.newest);
-            document.records.into_iter().for_each(|record| snapshot.store.insert(record.or_in(home)));
-        })?;
-        snapshot.access = Arc::new(access);
+    fn read_dump(&self, home: &Text, declarations: &mut Declarations) -> anyhow::Result<Snapshot> {
+        let (mut snapshot, registry) =
+            files::read(&self.files, declarations, |snapshot: &mut Snapshot, document: Document| {
+                Arc::make_mut(&mut snapshot.access).complete.extend(document.kinds);
+                snapshot.unknown_kinds.extend(document.unknown_kinds);
+                snapshot.now = snapshot.now.max(document.newest);
+                document.records.into_iter().for_each(|record| snapshot.store.insert(record.or_in(home)));
+            })?;
+        snapshot.store.set_registry(registry);
+        Arc::make_mut(&mut snapshot.access).observer = Observer::Snapshot;
         if self.now.is_none() && snapshot.now.known().is_some() {
             snapshot
                 .notes
@@ -119,7 +141,10 @@ impl Source {
             };
             snapshot.update_probe(&probe, &seen);
         }
-        let has_active_pods = kinds::guarded()
+        let has_active_pods = snapshot
+            .store
+            .registry()
+            .guarded()
             .flat_map(|kind| snapshot.store.all::<Workload>(kind, &Scope::Cluster))
             .any(|workload| workload.progress.active > 0);
         if has_active_pods && !snapshot.access.sees_all(Kind::POD) {
@@ -132,12 +157,17 @@ impl Source {
     }
 
     /// A `JobPolicy` that names no namespace goes into each of `namespaces`.
-    fn lay_policies_over(&self, snapshot: &mut Snapshot, namespaces: &[Text]) -> anyhow::Result<()> {
+    fn lay_policies_over(
+        &self,
+        snapshot: &mut Snapshot,
+        namespaces: &[Text],
+        declarations: &mut Declarations,
+    ) -> anyhow::Result<()> {
         for path in &self.policy {
-            let mut policies = Vec::new();
-            files::read(std::slice::from_ref(path), |document: Document| {
-                policies.extend(document.records.iter().filter_map(Record::as_::<Policy>).cloned())
-            })?;
+            let take = |policies: &mut Vec<_>, document: Document| {
+                policies.extend(document.records.iter().filter_map(Record::as_::<Policy>).cloned());
+            };
+            let (policies, _) = files::read(std::slice::from_ref(path), declarations, take)?;
             if policies.is_empty() {
                 bail!("{}: there is no JobPolicy or ClusterJobPolicy in it", path.display());
             }

@@ -23,7 +23,7 @@ fn or_dash(text: impl ToString) -> String {
 }
 
 fn name(checked: &Checked) -> String {
-    format!("{}/{}", checked.workload.kind().name.to_lowercase(), checked.workload.name())
+    format!("{}/{}", checked.workload.kind().to_string().to_lowercase(), checked.workload.name())
 }
 
 pub fn total(status: &GuardStatus) -> String {

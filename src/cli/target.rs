@@ -1,12 +1,12 @@
 //! How the command line names workloads: `KIND/NAME`, and label selectors.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use crate::{
     api::{LabelOperator, LabelSelector, Requirement, Text},
-    kinds,
-    records::{Key, Kind},
+    kinds::Registry,
+    records::Kind,
 };
 
 #[derive(Args)]
@@ -18,26 +18,43 @@ pub struct Words {
     name: Option<String>,
 }
 
+/// A workload as it was named. Which kind that is depends on the declarations.
+pub struct Target {
+    /// In lower case.
+    kind: String,
+    pub name: Text,
+}
+
 impl Words {
-    /// With no namespace yet.
-    pub fn key(&self) -> anyhow::Result<Key> {
+    pub fn parse(&self) -> anyhow::Result<Target> {
         let split = self.name.as_deref().map(|name| (&*self.workload, name)).or_else(|| self.workload.split_once('/'));
-        let (written, name) = split
+        let (kind, name) = split
             .filter(|(_, name)| !name.is_empty())
             .with_context(|| format!("\"{}\" is not KIND/NAME, such as job/train", self.workload))?;
-        let written = written.to_lowercase();
-        let (word, group) = written.split_once('.').unwrap_or((&written, ""));
-        let kinds = || kinds::guarded().chain([Kind::RUNNER_POOL]);
+        Ok(Target { kind: kind.to_lowercase(), name: name.into() })
+    }
+}
+
+impl Target {
+    /// The kinds that it may mean, the likeliest first. There is at least one.
+    pub fn kinds(&self, registry: &Registry) -> anyhow::Result<Vec<Kind>> {
+        let (word, group) = self.kind.split_once('.').unwrap_or((&self.kind, ""));
+        let known = || registry.selectable().chain([Kind::RUNNER_POOL]);
         let is_meant = |kind: &Kind| {
             let is_named =
-                kind.name.eq_ignore_ascii_case(word) || kind.plural == word || (word, *kind) == ("cj", Kind::CRON_JOB);
+                kind.name.eq_ignore_ascii_case(word) || kind.plural == word || kind.short_names.contains(&word);
             is_named && (group.is_empty() || kind.group == group)
         };
-        let known = || kinds().map(|kind| kind.name).collect::<Vec<_>>().join(", ");
-        let kind = kinds()
-            .find(is_meant)
-            .with_context(|| format!("\"{written}\" is not a supported kind: use one of {}", known()))?;
-        Ok(Key::new(kind, &Text::EMPTY, &name.into()))
+        let mut kinds: Vec<_> = known().filter(is_meant).collect();
+        kinds.sort_by_key(|kind| kind.shares_name);
+        let choices: Vec<_> = known().map(|kind| kind.to_string()).collect();
+        ensure!(
+            !kinds.is_empty(),
+            "\"{}\" is not a supported kind: use one of {}, or declare it with a WorkloadKind",
+            self.kind,
+            choices.join(", ")
+        );
+        Ok(kinds)
     }
 }
 
@@ -109,11 +126,26 @@ mod tests {
 
     #[test]
     fn a_kind_may_be_written_as_kubectl_takes_it_but_not_as_another_groups() {
-        let kind = |text: &str| Words { workload: text.into(), name: None }.key().ok().map(|key| key.kind.name);
-        assert_eq!(
-            ["job/a", "jobs.batch/a", "cj/a", "PyTorchJob/a"].map(kind),
-            ["Job", "Job", "CronJob", "PyTorchJob"].map(Some)
-        );
-        assert_eq!(["job.batch.volcano.sh/a", "pod/a", "job/", "a"].map(kind), [None; 4]);
+        let kinds = |text: &str| {
+            let target = Words { workload: text.into(), name: None }.parse();
+            let kinds = target.and_then(|target| target.kinds(Registry::bundled())).unwrap_or_default();
+            kinds.iter().map(Kind::to_string).collect::<Vec<_>>().join(" ")
+        };
+        let rows = [
+            ("job/a", "Job Job.batch.volcano.sh"),
+            ("jobs.batch/a", "Job"),
+            ("job.batch.volcano.sh/a", "Job.batch.volcano.sh"),
+            ("vcjob/a", "Job.batch.volcano.sh"),
+            ("cj/a", "CronJob"),
+            ("PyTorchJob/a", "PyTorchJob"),
+            ("pod/a", "Pod"),
+            ("job.example.com/a", ""),
+            ("deployment/a", ""),
+            ("job/", ""),
+            ("a", ""),
+        ];
+        for (text, expected) in rows {
+            assert_eq!(kinds(text), expected, "{text}");
+        }
     }
 }

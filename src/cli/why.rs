@@ -12,13 +12,14 @@ use super::{
     output::{self, Format},
     snapshot::Snapshot,
     source::Source,
-    table, target,
+    table,
+    target::{self, Target},
 };
 use crate::{
     api::{Text, Time, human},
     cache::Orphans,
     policy::Facts,
-    records::{Key, Pod, PodFacts, PodPhase, Scope, State, Workload},
+    records::{Key, Kind, Pod, PodFacts, PodPhase, Scope, State, Workload},
 };
 
 const MAX_PODS: usize = 10;
@@ -39,29 +40,34 @@ pub struct Options {
     source: Source,
 }
 
-fn find(snapshot: &Snapshot, wanted: &Key, scope: &Scope) -> anyhow::Result<Facts> {
-    let keys: Vec<_> =
-        snapshot.store.entries(wanted.kind, scope).map(|(key, ..)| key).filter(|key| key.name == wanted.name).collect();
+fn find(snapshot: &Snapshot, target: &Target, scope: &Scope) -> anyhow::Result<Facts> {
+    let (store, kinds) = (&snapshot.store, target.kinds(snapshot.store.registry())?);
+    let named = |kind: Kind| store.entries(kind, scope).map(|(key, ..)| key).filter(|key| key.name == target.name);
+    let kind = kinds.iter().copied().find(|kind| named(*kind).next().is_some()).unwrap_or(kinds[0]);
+    let (wanted, keys) = (Key::cluster_scoped(kind, &target.name), named(kind).collect::<Vec<_>>());
+    let of_batch = if kind == Kind::POD { " that runs once or belongs to a workload" } else { "" };
     let key = match keys[..] {
         [only] => only,
-        [] if snapshot.access.hides(wanted.kind) => bail!("you may not list {}", wanted.kind.resource()),
-        [] if *scope == Scope::Cluster => bail!("there is no {wanted}"),
-        [] => bail!("there is no {wanted} {scope}"),
+        [] if snapshot.access.hides(kind) => bail!("you may not list {}", kind.resource()),
+        [] if *scope == Scope::Cluster => bail!("there is no {wanted}{of_batch}"),
+        [] => bail!("there is no {wanted} {scope}{of_batch}"),
         _ => bail!(
             "{wanted} is in several namespaces ({}): choose one with -n",
             keys.iter().map(|key| key.namespace.as_str()).collect::<Vec<_>>().join(", ")
         ),
     };
-    // A child is explained by the workload that it is a part of.
-    let guarded =
-        snapshot.store.get::<Workload>(key).and_then(|workload| snapshot.store.guarded(workload, Orphans::StandAlone));
-    snapshot
-        .facts(guarded.as_ref().map_or(key, |guarded| &guarded.workload.meta.key))
-        .with_context(|| format!("{wanted} is not a workload that can be judged"))
+    // A pod or a child is explained by the workload that it is a part of.
+    let above = store.get::<Pod>(key).into_iter().flat_map(|pod| pod.meta.owner_key().into_iter().chain(pod.tie_key()));
+    let facts_above = |key: Key| {
+        let guarded = store.get::<Workload>(&key).and_then(|workload| store.guarded(workload, Orphans::StandAlone));
+        snapshot.facts(guarded.as_ref().map_or(&key, |guarded| &guarded.workload.meta.key))
+    };
+    let found = [key.clone()].into_iter().chain(above).find_map(facts_above);
+    found.with_context(|| format!("{wanted} is not a workload that can be judged, nor a part of one"))
 }
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
-    let wanted = options.target.key()?;
+    let wanted = options.target.parse()?;
     let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
     let facts = find(&snapshot, &wanted, &scope)?;
     let checked = snapshot.check(&facts);

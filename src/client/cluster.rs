@@ -23,6 +23,7 @@ use super::{
 use crate::{
     api::names,
     ingest::{Record, Slim, reading},
+    kinds::{Registry, SharedRegistry},
     records::{Key, Kind, Meta, Scope},
 };
 
@@ -56,6 +57,8 @@ pub struct Cluster {
     /// With our layers. Use it with kube's typed `Api`.
     pub client: Client,
     pub discovery: Discovery,
+    /// The kinds that answers are read with.
+    pub registry: SharedRegistry,
     pub connection: Arc<Connection>,
     layers: Layers,
     last_restore: LastRestore,
@@ -66,7 +69,15 @@ impl Cluster {
         let connection = Arc::new(Connection::new(config, timeout)?);
         let layers = Layers { pace: Pace::per_second(requests_per_second), max_silence: timeout, leadership: None };
         let client = layers.around(&connection);
-        Ok(Self { discovery: Discovery::new(client.clone()), client, connection, layers, last_restore: Arc::default() })
+        let registry = SharedRegistry::new(Registry::bundled().clone());
+        Ok(Self {
+            discovery: Discovery::new(client.clone()),
+            registry,
+            client,
+            connection,
+            layers,
+            last_restore: Arc::default(),
+        })
     }
 
     /// A connection that refuses to write once leadership has lapsed.
@@ -81,11 +92,11 @@ impl Cluster {
     }
 
     fn resource(&self, kind: Kind) -> ApiResource {
-        let version = self.discovery.version(kind).unwrap_or(kind.preferred_version());
+        let version = self.discovery.version(kind).unwrap_or(kind.preferred_version().into());
         ApiResource {
             group: kind.group.into(),
-            version: version.into(),
-            api_version: kind.api_version(version),
+            version: version.to_string(),
+            api_version: kind.api_version(&version),
             kind: kind.name.into(),
             plural: kind.plural.into(),
         }
@@ -94,6 +105,11 @@ impl Cluster {
     /// The one that the cluster serves.
     pub fn api_version(&self, kind: Kind) -> String {
         self.resource(kind).api_version
+    }
+
+    /// The path of a kind's objects.
+    pub(super) fn collection(&self, kind: Kind, scope: &Scope) -> String {
+        Slim::url_path(&self.resource(kind), scope.namespace_for(kind).map(|name| name.as_str()))
     }
 
     fn api_with<K>(&self, client: Client, kind: Kind, scope: &Scope) -> Api<K>
@@ -111,7 +127,7 @@ impl Cluster {
     }
 
     pub async fn get(&self, key: &Key) -> Result<Record, Error> {
-        record(key.kind, self.api(key.kind, &key.scope()).get(&key.name)).await
+        self.record(key.kind, self.api(key.kind, &key.scope()).get(&key.name)).await
     }
 
     /// With every field, for a patch that has to repeat some.
@@ -126,13 +142,13 @@ impl Cluster {
         scope: &Scope,
         selectors: ListParams,
     ) -> impl Stream<Item = Result<Vec<Record>, Error>> + use<> {
-        let first = (self.api(kind, scope), selectors.limit(PAGE_SIZE));
+        let first = (self.api(kind, scope), self.registry.clone(), selectors.limit(PAGE_SIZE));
         stream::try_unfold(Some(first), move |next| async move {
-            let Some((api, params)) = next else { return Ok(None) };
-            let page = reading(kind, api.list(&params)).await?;
+            let Some((api, registry, params)) = next else { return Ok(None) };
+            let page = reading(kind, &registry, api.list(&params)).await?;
             let token = page.metadata.continue_.filter(|token| !token.is_empty());
             let records = page.items.into_iter().filter_map(|object| object.record).collect();
-            Ok(Some((records, token.map(|token| (api, params.continue_token(&token))))))
+            Ok(Some((records, token.map(|token| (api, registry, params.continue_token(&token))))))
         })
     }
 
@@ -161,9 +177,9 @@ impl Cluster {
 
     pub async fn create(&self, kind: Kind, scope: &Scope, object: &impl Serialize) -> Result<Record, Error> {
         // `Api::create` would answer in the type that it is given, and the cache wants the record.
-        let path = Slim::url_path(&self.resource(kind), scope.namespace_for(kind).map(|name| name.as_str()));
-        let request = kube::core::Request::new(path).create(&post_params(), serde_json::to_vec(object)?);
-        record(kind, self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
+        let request =
+            kube::core::Request::new(self.collection(kind, scope)).create(&post_params(), serde_json::to_vec(object)?);
+        self.record(kind, self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
     }
 
     /// For our own kinds. It fails if the object is no longer the one that `meta` describes.
@@ -188,7 +204,7 @@ impl Cluster {
             status,
         };
         let api = self.api(key.kind, &key.scope());
-        record(key.kind, api.replace_subresource("status", &key.name, &post_params(), &object)).await
+        self.record(key.kind, api.replace_subresource("status", &key.name, &post_params(), &object)).await
     }
 
     /// It fails if the object is no longer at the version that `meta` describes.
@@ -196,15 +212,19 @@ impl Cluster {
         use kube::api::Patch::{Merge, Strategic};
         let (kind, name, api) = (meta.key.kind, &meta.key.name, self.api(meta.key.kind, &meta.key.scope()));
         let params = PatchParams { field_manager: Some(names::COMPONENT.into()), ..PatchParams::default() };
+        // The server would drop a declared field that the CRD lacks, and the action would be taken again and again.
+        let params = if kind.is_original { params } else { params.validation_strict() };
         let at_version = |mut patch: Value| {
             patch["metadata"]["resourceVersion"] = meta.version.to_string().into();
             patch
         };
         match patch {
-            Patch::Merge(patch) => record(kind, api.patch(name, &params, &Merge(at_version(patch)))).await,
-            Patch::MergeStatus(patch) => record(kind, api.patch_status(name, &params, &Merge(at_version(patch)))).await,
+            Patch::Merge(patch) => self.record(kind, api.patch(name, &params, &Merge(at_version(patch)))).await,
+            Patch::MergeStatus(patch) => {
+                self.record(kind, api.patch_status(name, &params, &Merge(at_version(patch)))).await
+            }
             Patch::PodStatus(patch) => {
-                record(kind, api.patch_status(name, &params, &Strategic(at_version(patch)))).await
+                self.record(kind, api.patch_status(name, &params, &Strategic(at_version(patch)))).await
             }
         }
     }
@@ -218,15 +238,17 @@ impl Cluster {
             ..DeleteParams::background()
         };
         let key = &meta.key;
-        match reading(key.kind, self.api(key.kind, &key.scope()).delete(&key.name, &params)).await.map_err(Error::from)
+        match reading(key.kind, &self.registry, self.api(key.kind, &key.scope()).delete(&key.name, &params))
+            .await
+            .map_err(Error::from)
         {
             Err(error) if error.code() != Some(404) => Err(error),
             _ => Ok(()),
         }
     }
-}
 
-/// An object that we asked for has no record only if it has stopped being of interest, as an orphaned pod has.
-async fn record(kind: Kind, request: impl Future<Output = kube::Result<Slim>>) -> Result<Record, Error> {
-    reading(kind, request).await?.record.ok_or_else(|| Error::stale(kind))
+    /// An object that we asked for has no record only if it has stopped being of interest, as an orphaned pod may.
+    async fn record(&self, kind: Kind, request: impl Future<Output = kube::Result<Slim>>) -> Result<Record, Error> {
+        reading(kind, &self.registry, request).await?.record.ok_or_else(|| Error::stale(kind))
+    }
 }

@@ -8,35 +8,81 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::Error;
-use crate::{json::Json, kinds, records::Kind};
+use crate::{api::Text, json::Json, records::Kind};
 
 const POLL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Served {
-    /// The version of each custom kind that is installed.
-    kinds: BTreeMap<Kind, &'static str>,
+    /// The versions of each group, the preferred one first.
+    groups: BTreeMap<String, Vec<Version>>,
     /// Of the API server itself.
     minor_version: Option<u32>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+struct Version {
+    name: Text,
+    /// An older server lists none here, and then a list itself says whether the kind exists.
+    resources: Option<Vec<Resource>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Resource {
+    plural: Text,
+    kind: Text,
+    namespaced: bool,
+    has_status: bool,
+}
+
 impl Served {
     fn read(document: &Value, minor_version: Option<u32>) -> Self {
-        let groups = document.get("items").unwrap_or(&document["groups"]).items();
-        let version_of = |kind: Kind| {
-            let group =
-                groups.iter().find(|group| group["metadata"]["name"] == kind.group || group["name"] == kind.group)?;
-            // An older server lists no resources here, and then the list itself says whether the kind exists.
-            let has_kind = |version: &Value| {
-                document.get("groups").is_some()
-                    || version["resources"].items().iter().any(|each| each["resource"] == kind.plural)
-            };
-            let is_served = |wanted: &&str| {
-                group["versions"].items().iter().any(|version| version["version"] == *wanted && has_kind(version))
-            };
-            Some((kind, kind.versions.iter().copied().find(is_served)?))
+        let resource = |each: &Value| Resource {
+            plural: each["resource"].text(),
+            kind: each["responseKind"]["kind"].text(),
+            namespaced: each["scope"] == "Namespaced",
+            has_status: each["subresources"].items().iter().any(|it| it["subresource"] == "status"),
         };
-        Self { kinds: kinds::all().filter(|kind| kind.is_custom).filter_map(version_of).collect(), minor_version }
+        let version = |each: &Value| Version {
+            name: each["version"].text(),
+            resources: document
+                .get("groups")
+                .is_none()
+                .then(|| each["resources"].items().iter().map(resource).collect()),
+        };
+        let group = |each: &Value| {
+            let name = each["metadata"].get("name").unwrap_or(&each["name"]);
+            (name.str().to_owned(), each["versions"].items().iter().map(version).collect())
+        };
+        let groups = document.get("items").unwrap_or(&document["groups"]).items();
+        Self { groups: groups.iter().map(group).collect(), minor_version }
+    }
+
+    /// The best version that both we and the server have of a kind, with what the server says of it there.
+    fn find(&self, kind: Kind) -> Option<(&Text, Option<&Resource>)> {
+        let served = self.groups.get(kind.group)?.iter().filter_map(|version| match &version.resources {
+            Some(all) => Some((&version.name, Some(all.iter().find(|each| each.plural == kind.plural)?))),
+            None => Some((&version.name, None)),
+        });
+        let rank = |version: &Text| kind.versions.iter().position(|known| version == known);
+        served
+            .filter(|(version, _)| kind.versions.is_empty() || rank(version).is_some())
+            .min_by_key(|(version, _)| rank(version))
+    }
+
+    /// The version, or why there is none.
+    fn version(&self, kind: Kind) -> Result<Text, String> {
+        match self.find(kind) {
+            None if kind.versions.is_empty() => Err(format!("The cluster does not serve {}", kind.resource())),
+            None => Err(format!("The cluster does not serve {} at {}", kind.resource(), kind.versions.join(" or "))),
+            Some((_, Some(found))) if found.kind != kind.name && !found.kind.is_empty() => {
+                Err(format!("The kind of {} is {}, and not {}", kind.resource(), found.kind, kind.name))
+            }
+            Some((_, Some(found))) if kind.namespaced && !found.namespaced => {
+                Err(format!("A {kind} is cluster-scoped, and only a namespaced kind can have guards"))
+            }
+            Some((version, _)) => Ok(version.clone()),
+        }
     }
 }
 
@@ -52,8 +98,18 @@ impl Discovery {
     }
 
     /// Absent if the kind is not installed.
-    pub fn version(&self, kind: Kind) -> Option<&'static str> {
-        if kind.is_custom { self.served.borrow().kinds.get(&kind).copied() } else { Some(kind.preferred_version()) }
+    pub fn version(&self, kind: Kind) -> Option<Text> {
+        if kind.is_custom { self.served.borrow().version(kind).ok() } else { Some(kind.preferred_version().into()) }
+    }
+
+    /// Why a custom kind counts as not installed.
+    pub fn why_absent(&self, kind: Kind) -> Option<String> {
+        self.served.borrow().version(kind).err()
+    }
+
+    /// Without the subresource, the status is written with the rest of the object.
+    pub fn has_status_subresource(&self, kind: Kind) -> bool {
+        self.served.borrow().find(kind).and_then(|(_, found)| found).is_none_or(|found| found.has_status)
     }
 
     /// Such as 34 for Kubernetes 1.34.

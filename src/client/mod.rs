@@ -10,6 +10,7 @@ mod layers;
 mod leadership;
 mod preflight;
 mod probes;
+mod rights;
 mod watch;
 
 pub use cluster::{Cluster, Deletion, Patch, post_params};
@@ -17,4 +18,5 @@ pub use election::{Election, Sight};
 pub use error::Error;
 pub use leadership::Leadership;
 pub use probes::observe;
+pub use rights::Right;
 pub use watch::Progress;

@@ -10,7 +10,7 @@ use kube::{
 use serde_json::Value;
 
 use super::{Cluster, Error, post_params};
-use crate::api::Text;
+use crate::{api::Text, records::Key};
 
 fn requests<K: Resource<DynamicType = ()>>(namespace: &Text) -> Request {
     Request::new(K::url_path(&(), Some(namespace)))
@@ -22,6 +22,12 @@ impl Cluster {
         let params = PostParams { dry_run: true, ..post_params() };
         let request = requests::<Pod>(namespace).create(&params, serde_json::to_vec(pod)?).map_err(Error::transport)?;
         Ok(self.client.request(request).await?)
+    }
+
+    pub async fn dry_run(&self, key: &Key, object: &Value) -> Result<(), Error> {
+        let (params, path) = (PostParams { dry_run: true, ..post_params() }, self.collection(key.kind, &key.scope()));
+        let request = Request::new(path).create(&params, serde_json::to_vec(object)?).map_err(Error::transport)?;
+        Ok(self.client.request::<Value>(request).await.map(drop)?)
     }
 
     pub async fn config_map(&self, namespace: &Text, name: &str) -> Result<Value, Error> {

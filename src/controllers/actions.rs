@@ -48,7 +48,7 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
             format!("deleted its {}", meta.key)
         }
         Action::Park { mark, .. } => {
-            update_and_disown(workload, adapter(workload)?.park_patch(mark), context).await?;
+            update_and_disown(workload, adapter(workload, context)?.park_patch(mark), context).await?;
             format!("parked it for {}", mark.cause)
         }
         Action::SetActive { admission, active, revision } => {
@@ -60,7 +60,8 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
             format!("cleared the startTime of {}", job.key)
         }
         Action::Release { revision, suspended_by } => {
-            update_and_disown(workload, adapter(workload)?.release_patch(revision, *suspended_by), context).await?;
+            update_and_disown(workload, adapter(workload, context)?.release_patch(revision, *suspended_by), context)
+                .await?;
             format!("released it: {}", revision.reason)
         }
         Action::EndPod { pod, cause, message, retry } => {
@@ -105,8 +106,14 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
     })
 }
 
-fn adapter(workload: &Meta) -> Result<&'static Adapter, Error> {
-    kinds::adapter(workload.key.kind).ok_or_else(|| Error::stale(workload.key.kind))
+fn adapter(workload: &Meta, context: &Context) -> Result<Arc<Adapter>, Error> {
+    let (kind, registry) = (workload.key.kind, context.cluster.registry.get());
+    let usable = registry.adapter(kind).filter(|adapter| adapter.error.is_none() && context.cache.is_settled(kind));
+    usable.cloned().ok_or_else(|| Error::stale(kind))
+}
+
+fn read(meta: &Meta, object: &Value, context: &Context) -> Option<Record> {
+    Record::read(meta.key.kind, object, &context.cluster.registry.get())
 }
 
 async fn update(meta: &Meta, patch: Patch, context: &Context) -> Result<(), Error> {
@@ -125,8 +132,19 @@ async fn ensure_unchanged(meta: &Meta, context: &Context) -> Result<Value, Error
 async fn fail(meta: &Meta, cause: Cause, message: &str, context: &Context) -> Result<(), Error> {
     let object = ensure_unchanged(meta, context).await?;
     let failure = Failure { reason: cause.name(), message, now: clock::now() };
-    let patch = adapter(meta)?.fail_patch(&object, &failure).ok_or_else(|| Error::stale(&meta.key))?;
-    update(meta, Patch::MergeStatus(patch), context).await
+    let mut patch = adapter(meta, context)?.fail_patch(&object, &failure).ok_or_else(|| Error::stale(&meta.key))?;
+    let is_status_apart = context.cluster.discovery.has_status_subresource(meta.key.kind);
+    let Some(status) = patch.as_object_mut().filter(|_| is_status_apart).and_then(|parts| parts.remove("status"))
+    else {
+        return update(meta, Patch::Merge(patch), context).await;
+    };
+    let mut meta = meta.clone();
+    if patch.entries().next().is_some() {
+        let marked = context.cluster.patch(&meta, Patch::Merge(patch)).await?;
+        meta = marked.meta().clone();
+        context.cache.updated(marked);
+    }
+    update(&meta, Patch::MergeStatus(json!({"status": status})), context).await
 }
 
 /// Parks or releases a workload. The write makes us the manager of `suspend`, and only another can give that up.
@@ -141,7 +159,7 @@ async fn update_and_disown(meta: &Meta, patch: Value, context: &Context) -> Resu
 async fn disown(meta: &Meta, context: &Context) -> Result<(), Error> {
     for _ in 0..ATTEMPTS {
         let object = context.cluster.get_whole(&meta.key).await?;
-        let (Some(patch), Some(live)) = (kinds::disown_patch(&object), Record::read(meta.key.kind, &object)) else {
+        let (Some(patch), Some(live)) = (kinds::disown_patch(&object), read(meta, &object, context)) else {
             return Ok(());
         };
         match update(live.meta(), Patch::Merge(patch), context).await {
@@ -172,10 +190,10 @@ async fn restart(gang: &Meta, attempt: u32, cause: Cause, rule: &Text, context: 
     };
     for _ in 0..ATTEMPTS {
         let object = context.cluster.get_whole(&gang.key).await?;
-        let record = Record::read(gang.key.kind, &object);
+        let record = read(gang, &object, context);
         let Some(live) = record.as_ref().and_then(Record::as_::<Workload>).filter(is_still_due) else { break };
         let failure = Failure { reason: cause.name(), message: rule, now: clock::now() };
-        let Some(patch) = adapter(gang)?.restart_patch(&object, &failure) else { break };
+        let Some(patch) = adapter(gang, context)?.restart_patch(&object, &failure) else { break };
         match update(&live.meta, Patch::MergeStatus(patch), context).await {
             Err(error) if error.code() == Some(409) => {}
             other => return other,

@@ -34,8 +34,17 @@ impl Context {
     /// What can be seen around an object. If that is too little to decide anything, how to wait.
     pub fn access(&self, key: &Key) -> Result<Arc<Access>, Action> {
         let mut access = self.cache.access(&key.scope(), Duration::ZERO).map_err(|_| Action::requeue(WHILE_BLIND))?;
-        // Its own kind's records may be stale or missing. Everything is reconciled when that watch is back.
-        if self.cache.watch_state(key.kind, &key.scope()) != Some(WatchState::Live) {
+        // Its own kind's records may be stale or missing. Everything is reconciled when they are back.
+        if self.cache.watch_state(key.kind, &key.scope()) != Some(WatchState::Live) || !self.cache.is_settled(key.kind)
+        {
+            return Err(Action::await_change());
+        }
+        // A kind that has just been declared counts as absent until it is listed.
+        let is_to_come = |child: &Kind| {
+            self.cache.watch_state(*child, &key.scope()) == Some(WatchState::Absent)
+                && self.cluster.discovery.version(*child).is_some()
+        };
+        if key.kind.children.iter().any(is_to_come) {
             return Err(Action::await_change());
         }
         Arc::make_mut(&mut access).minor_version = self.cluster.discovery.minor_version();
@@ -61,6 +70,7 @@ pub struct Queues {
     cluster_policies: Queue,
     pools: Queue,
     probes: Queue,
+    declarations: Queue,
 }
 
 impl Default for Queues {
@@ -72,6 +82,7 @@ impl Default for Queues {
             cluster_policies: Queue::new(1),
             pools: Queue::new(4),
             probes: Queue::new(4),
+            declarations: Queue::new(2),
         }
     }
 }
@@ -84,12 +95,14 @@ impl Queues {
             Category::Policy => &self.cluster_policies,
             Category::Pool => &self.pools,
             Category::Probe => &self.probes,
+            Category::Declaration => &self.declarations,
             _ => &self.guards,
         }
     }
 
     fn all(&self) -> impl Iterator<Item = &Queue> {
-        [&self.guards, &self.policies, &self.cluster_policies, &self.pools, &self.probes].into_iter()
+        [&self.guards, &self.policies, &self.cluster_policies, &self.pools, &self.probes, &self.declarations]
+            .into_iter()
     }
 
     pub fn add(&self, affected: Affected) {

@@ -16,11 +16,18 @@ use crate::{
 };
 
 pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<Action, Error> {
-    let (key, now) = (&request.key, clock::now());
+    // The kind's declaration may have changed since this was queued.
+    let Some(kind) = context.cache.store().registry().current(request.key.kind) else {
+        return Ok(Action::await_change());
+    };
+    let (key, now) = (&Key { kind, ..request.key.clone() }, clock::now());
     let access = match context.access(key) {
         Ok(access) => access,
         Err(wait) => return Ok(wait),
     };
+    if kind == Kind::JOB_GUARD {
+        return delete_if_stray(key, &context).await;
+    }
     let (facts, guard) = {
         let store = context.cache.store();
         if store.namespace(&key.namespace).is_some_and(|namespace| namespace.meta.is_deleting()) {
@@ -29,6 +36,8 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
         (store.facts(key, &access, now), store.get::<Guard>(&key.guard()).cloned())
     };
     let guard = delete_if_unwanted(guard, facts.as_ref(), &context).await?;
+    // No bare pod has anything of ours to be seen through.
+    let facts = facts.filter(|facts| kind != Kind::POD || facts.policy.is_some());
     let Some(mut facts) = facts else { return Ok(Action::await_change()) };
     facts.last_attempt = context.attempts.last(&facts.workload.meta);
 
@@ -65,6 +74,17 @@ async fn go_on_without_guard(
     decision.actions.retain(|action| !action.is_started_by_rule());
     gate::take_all(&decision.actions, facts, context).await?;
     Err(error)
+}
+
+/// A guard whose kind is no longer declared, or now goes by another name.
+async fn delete_if_stray(key: &Key, context: &Context) -> Result<Action, Error> {
+    let knows_all_kinds = context.cache.knows_all_kinds();
+    let stray = {
+        let store = context.cache.store();
+        store.get::<Guard>(key).filter(|guard| knows_all_kinds && store.workload_of(guard).is_none()).cloned()
+    };
+    delete_if_unwanted(stray, None, context).await?;
+    Ok(Action::await_change())
 }
 
 /// Returns the guard that stays: one of this very workload, while a policy selects that.

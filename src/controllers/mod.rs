@@ -14,6 +14,7 @@ mod probe;
 mod queue;
 mod resync;
 mod runtime;
+mod workload_kind;
 
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ pub use policy::create_default_policy;
 
 use crate::records::{Kind, Scope};
 
-/// One term as the leader: starts the controllers in `tasks`, and then keeps the probes in step with what is
+/// One term as the leader: starts the controllers in `tasks`, and then keeps probes and declarations in step with what is
 /// installed. The controllers end once the queues are closed.
 pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     context.lease_timers.clear();
@@ -38,9 +39,19 @@ pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(runtime::run(Kind::CLUSTER_JOB_POLICY, policy::reconcile, context.clone()));
     tasks.spawn(runtime::run(Kind::RUNNER_POOL, pool::reconcile, context.clone()));
     tasks.spawn(runtime::run(Kind::OPERATOR_PROBE, probe::reconcile, context.clone()));
+    tasks.spawn(runtime::run(Kind::WORKLOAD_KIND, workload_kind::reconcile, context.clone()));
     tokio::select! {
-        () = probe::follow_discovery(context) => {}
+        () = follow_discovery(context) => {}
         () = resync::repeat(&context.cache, resync::PERIOD) => {}
         _ = tasks.join_next() => error!("a controller has stopped, so all are started again"),
+    }
+}
+
+/// Reconciles every probe and declaration now, and again whenever a kind is installed or removed. It never ends.
+async fn follow_discovery(context: &Context) {
+    let mut discovered = context.cluster.discovery.changes();
+    loop {
+        context.cache.requeue_probes_and_declarations();
+        let _ = discovered.changed().await;
     }
 }

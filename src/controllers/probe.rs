@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{ResourceExt, runtime::controller::Action};
 use tracing::info;
 
@@ -16,10 +17,8 @@ use super::{
 };
 use crate::{
     api::{OperatorProbe, names},
-    cache::{Priority, Source, WatchState, with_priority},
+    cache::{Source, WatchState},
     client::{Deletion, Error},
-    ingest::built_in_probes,
-    kinds,
     policy::liveness::{self, Probe},
     records::{Key, Kind, Scope},
 };
@@ -40,7 +39,12 @@ fn sees_probes(context: &Context) -> bool {
 /// Returns when to poll again, if the probe exists.
 async fn update(key: &Key, context: &Context) -> Result<Option<Duration>, Error> {
     let stored = || context.cache.store().get::<Probe>(key).cloned();
-    if let Some(built_in) = built_in_probes().iter().find(|probe| probe.meta.key == *key) {
+    let built_in = context.cache.store().built_in_probes().iter().find(|probe| probe.meta.key == *key).cloned();
+    if let Some(probe) = stored().filter(|probe| has_outlived_its_declaration(probe, built_in.as_deref(), context)) {
+        context.cluster.delete(&probe.meta, Deletion::AtAnyVersion).await?;
+        context.cache.remove(Probe::clone(&probe).into());
+    }
+    if let Some(built_in) = &built_in {
         keep_built_in(built_in, stored().as_deref(), context).await?;
     }
     let Some(probe) = stored() else {
@@ -57,12 +61,21 @@ async fn update(key: &Key, context: &Context) -> Result<Option<Duration>, Error>
     Ok(Some(next_poll))
 }
 
+/// A `WorkloadKind`'s probe follows it, and is made anew when either is edited.
+fn has_outlived_its_declaration(stored: &Probe, wanted: Option<&Probe>, context: &Context) -> bool {
+    let is_as_wanted = wanted.is_some_and(|it| (&it.spec, &it.declared_by) == (&stored.spec, &stored.declared_by));
+    stored.declared_by.is_some() && !is_as_wanted && context.cache.knows_all_kinds()
+}
+
 /// Creates a built-in probe when its kind is installed, and removes it when that is gone. An edit to one is left alone.
 async fn keep_built_in(built_in: &Arc<Probe>, stored: Option<&Probe>, context: &Context) -> Result<(), Error> {
-    let is_needed = kinds::probed().any(|kind| {
-        let Some(version) = context.cluster.discovery.version(kind) else { return false };
-        liveness::probe_for([].iter(), built_in_probes(), kind, &kind.api_version(version)) == Some(built_in)
-    });
+    let is_needed = {
+        let store = context.cache.store();
+        store.registry().probed().any(|kind| {
+            let Some(version) = context.cluster.discovery.version(kind) else { return false };
+            liveness::probe_for([].iter(), store.built_in_probes(), kind, &kind.api_version(&version)) == Some(built_in)
+        })
+    };
     // An API server that is starting lists no CRDs yet, so the watches have to agree that they are gone.
     let kinds_are_gone = || {
         let watches = context.cache.watches();
@@ -71,11 +84,20 @@ async fn keep_built_in(built_in: &Arc<Probe>, stored: Option<&Probe>, context: &
     match stored {
         None if is_needed => {
             let mut probe = OperatorProbe::new(&built_in.meta.key.name, built_in.spec.clone());
-            probe.labels_mut().insert(names::BUILT_IN_LABEL.into(), "true".into());
+            match &built_in.declared_by {
+                Some(uid) => probe.owner_references_mut().push(OwnerReference {
+                    api_version: names::API_VERSION.into(),
+                    kind: Kind::WORKLOAD_KIND.name.into(),
+                    name: built_in.meta.key.name.to_string(),
+                    uid: uid.to_string(),
+                    ..OwnerReference::default()
+                }),
+                None => drop(probe.labels_mut().insert(names::BUILT_IN_LABEL.into(), "true".into())),
+            }
             let created = context.cluster.create(Kind::OPERATOR_PROBE, &Scope::Cluster, &probe).await?;
             context.cache.apply(created, Source::Snapshot);
         }
-        Some(probe) if probe.built_in && !is_needed && kinds_are_gone() => {
+        Some(probe) if (probe.built_in || probe.declared_by.is_some()) && !is_needed && kinds_are_gone() => {
             context.cluster.delete(&probe.meta, Deletion::AtAnyVersion).await?;
         }
         _ => {}
@@ -83,18 +105,12 @@ async fn keep_built_in(built_in: &Arc<Probe>, stored: Option<&Probe>, context: &
     Ok(())
 }
 
-/// Every probe that exists or should.
-fn keys(context: &Context) -> Vec<Key> {
-    let store = context.cache.store();
-    let all = store.all::<Probe>(Kind::OPERATOR_PROBE, &Scope::Cluster).chain(built_in_probes());
-    all.map(|probe| probe.meta.key.clone()).collect()
-}
-
 /// Gives new probes their first verdict, so that ten thousand guards are not written once without it and once with it.
 pub async fn settle(context: &Context) {
     let started = Instant::now();
     while sees_probes(context) {
-        for key in keys(context) {
+        let keys = context.cache.store().probe_keys();
+        for key in keys {
             // The controller repeats whatever fails here.
             let _ = update(&key, context).await;
         }
@@ -104,14 +120,5 @@ pub async fn settle(context: &Context) {
             return;
         }
         tokio::time::sleep(SETTLE_POLL).await;
-    }
-}
-
-/// Reconciles every probe now, and again whenever a kind is installed or removed. It never ends.
-pub async fn follow_discovery(context: &Context) {
-    let mut discovered = context.cluster.discovery.changes();
-    loop {
-        context.queues.add(with_priority(Priority::Normal, keys(context)));
-        let _ = discovered.changed().await;
     }
 }

@@ -22,7 +22,6 @@ mod tests {
     use super::*;
     use crate::{
         cache::{Affected, Priority, Source},
-        ingest::Record,
         policy::Authority,
         records::Kind,
         testing::*,
@@ -33,7 +32,7 @@ mod tests {
         let (sender, mut queued) = mpsc::unbounded_channel::<Affected>();
         let cache = Cache::new(&[Scope::Cluster], Authority::AuditOnly, move |affected| drop(sender.send(affected)));
         let job = World::new([]).add(job("train", json!({})));
-        cache.apply(Record::read(Kind::JOB, &job).unwrap(), Source::Watch);
+        cache.apply(record_of(Kind::JOB, &job).unwrap(), Source::Watch);
         queued.recv().await.unwrap();
 
         let two_rounds = async { [queued.recv().await.unwrap(), queued.recv().await.unwrap()] };

@@ -38,7 +38,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// A change to the object may be the cure, so that need not sit out the whole backoff.
 const MAX_REST_AFTER_ERROR: Duration = Duration::from_secs(1);
 
-/// Names the object to reconcile, which may no longer exist. For a guard, it names the workload.
+/// Names the object to reconcile, which may no longer exist. For a guard, it names the workload, if there can be one.
 #[derive(Clone)]
 pub struct Request {
     pub key: Key,
@@ -47,10 +47,10 @@ pub struct Request {
 
 impl Request {
     fn new(controller: Kind, key: Key) -> Self {
-        let name = if key.kind == controller {
-            key.name.to_string()
+        let name = if controller == Kind::JOB_GUARD {
+            format!("{}-{}", key.kind, key.name).to_lowercase()
         } else {
-            format!("{}-{}", key.kind.name.to_lowercase(), key.name)
+            key.name.to_string()
         };
         let namespace = key.kind.namespaced.then(|| key.namespace.to_string());
         Self { key, metadata: ObjectMeta { name: Some(name), namespace, ..ObjectMeta::default() } }

@@ -6,10 +6,16 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAcces
 use serde_json::{Map, Value};
 
 use super::{
-    Record,
+    Record, ambient,
     mask::{self, Lookup, Mask, on_any_scalar},
+    ties,
 };
-use crate::{api::Time, json::Json, kinds, records::Kind};
+use crate::{
+    api::{Text, Time},
+    json::Json,
+    kinds::Registry,
+    records::Kind,
+};
 
 /// The fields that say when something happened, as opposed to when it is due.
 const PAST: &[&str] = &[
@@ -40,6 +46,8 @@ pub struct Document {
     pub shape: Shape,
     /// How many objects were left out for having no kind or no name.
     pub anonymous: usize,
+    /// The kinds of the other objects that were left out, as `Kind.group`.
+    pub unknown_kinds: BTreeSet<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -64,7 +72,7 @@ fn newest_in(value: &Value) -> &str {
 }
 
 impl Document {
-    fn add(&mut self, kind: Kind, object: &Value) {
+    fn add(&mut self, kind: Kind, object: &Value, registry: &Registry) {
         self.kinds.insert(kind);
         self.newest = self.newest.max(newest_in(object).parse().unwrap_or_default());
         // An operator's Lease may hold any time at all, but a node's is the best clock that a dump has.
@@ -73,20 +81,23 @@ impl Document {
         }
         self.anonymous +=
             usize::from(["name", "generateName"].iter().all(|field| object["metadata"][field].str().is_empty()));
-        self.records.extend(Record::read(kind, object));
+        self.records.extend(Record::read(kind, object, registry));
     }
 }
 
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut document = Self::default();
-        document.shape = Object { document: &mut document, hint: None }.deserialize(deserializer)?.shape;
+        document.shape = Object { document: &mut document, registry: &ambient::registry(), hint: None }
+            .deserialize(deserializer)?
+            .shape;
         Ok(document)
     }
 }
 
 struct Object<'a> {
     document: &'a mut Document,
+    registry: &'a Registry,
     /// The kind of an item that does not name its own.
     hint: Option<Kind>,
 }
@@ -125,7 +136,7 @@ impl<'de> Visitor<'de> for Object<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Found, A::Error> {
         let mut all = Found::default();
-        while let Some(found) = seq.next_element_seed(Object { document: self.document, hint: self.hint })? {
+        while let Some(found) = seq.next_element_seed(Object { document: self.document, ..self })? {
             all.shape = if all.shape == Shape::Objects { all.shape } else { found.shape };
             all.kindless.extend(found.kindless);
         }
@@ -133,7 +144,7 @@ impl<'de> Visitor<'de> for Object<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Found, A::Error> {
-        let Self { document, hint } = self;
+        let Self { document, registry, hint } = self;
         let (mut api_version, mut name) = (String::new(), String::new());
         let (mut fields, mut items) = (Map::new(), None);
         let (mut kind, mut is_list) = (hint, false);
@@ -151,7 +162,9 @@ impl<'de> Visitor<'de> for Object<'_> {
             match field {
                 Field::ApiVersion => api_version = map.next_value::<Value>()?.str().into(),
                 Field::Kind => name = map.next_value::<Value>()?.str().into(),
-                Field::Items => items = Some(map.next_value_seed(Object { document: &mut *document, hint: kind })?),
+                Field::Items => {
+                    items = Some(map.next_value_seed(Object { document: &mut *document, registry, hint: kind })?)
+                }
                 Field::Other(Some((field, mask))) => {
                     fields.insert(field.into(), map.next_value_seed(mask)?);
                 }
@@ -161,7 +174,7 @@ impl<'de> Visitor<'de> for Object<'_> {
             }
             if matches!(field, Field::ApiVersion | Field::Kind) && !name.is_empty() {
                 is_list = name.ends_with("List");
-                kind = kinds::find(&api_version, name.strip_suffix("List").unwrap_or(&name));
+                kind = registry.find(&api_version, name.strip_suffix("List").unwrap_or(&name));
             }
         }
         let mut add = |kind, mut object: Value| {
@@ -170,7 +183,7 @@ impl<'de> Visitor<'de> for Object<'_> {
             {
                 fields.entry("apiVersion").or_insert_with(|| api_version.as_str().into());
             }
-            document.add(kind, &object);
+            document.add(kind, &object, registry);
         };
         let shape = if name.is_empty() { Shape::Foreign } else { Shape::Objects };
         match (items, kind) {
@@ -184,7 +197,12 @@ impl<'de> Visitor<'de> for Object<'_> {
                 match kind {
                     Some(kind) => kindless.into_iter().for_each(|object| add(kind, object)),
                     None if name == "List" => document.anonymous += kindless.len(),
-                    None => {}
+                    None if is_list && kindless.is_empty() => {}
+                    None => {
+                        document
+                            .unknown_kinds
+                            .insert(ties::qualified(&api_version, name.strip_suffix("List").unwrap_or(&name)).into());
+                    }
                 }
                 document.kinds.extend(kind);
                 document.metadata = fields.remove("metadata").unwrap_or_default();

@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use crate::{
     api::names,
-    kinds,
     records::{Category, Kind},
 };
 
@@ -17,8 +16,6 @@ pub enum Mask {
     All,
     /// These fields whole, and these through their own masks.
     Only(&'static [&'static str], &'static [(&'static str, Mask)]),
-    /// The labels that hold a pod's role or its gang.
-    PodLabels,
 }
 
 use Mask::{All, Only};
@@ -57,7 +54,7 @@ const POD_METADATA: Mask = Only(
         OWNERS,
         ("finalizers", All),
         ("deletionGracePeriodSeconds", All),
-        ("labels", Mask::PodLabels),
+        ("labels", All),
         (
             "annotations",
             Only(
@@ -65,6 +62,7 @@ const POD_METADATA: Mask = Only(
                     DEFAULT_CONTAINER,
                     GANG_ANNOTATION,
                     names::IDLE,
+                    names::IGNORE,
                     names::ORIGIN,
                     names::COMPLETION_INDEX,
                     names::INDEX_FAILURES,
@@ -109,7 +107,16 @@ const POD: Mask = Only(
         (
             "spec",
             Only(
-                &["nodeName", "nodeSelector", "schedulerName", "overhead", "resources", "resourceClaims"],
+                &[
+                    "nodeName",
+                    "restartPolicy",
+                    "nodeSelector",
+                    "schedulerName",
+                    "schedulingGates",
+                    "overhead",
+                    "resources",
+                    "resourceClaims",
+                ],
                 &[
                     ("affinity", Only(&["nodeAffinity"], &[])),
                     ("volumes", POD_VOLUME),
@@ -149,7 +156,7 @@ const EVENT_FIELDS: &[&str] = &[
     "deprecatedLastTimestamp",
 ];
 
-/// For a workload, and for an object whose kind has not come yet.
+/// For a Job, and for an object whose kind has not come yet.
 pub const ANY_KIND: Mask = Only(
     EVENT_FIELDS,
     &[
@@ -182,6 +189,8 @@ pub fn of(kind: Kind) -> Mask {
                 Only(&["allowMultipleAllocations"], &[("basic", Only(&["allowMultipleAllocations"], &[]))]);
             Only(&[], &[("metadata", METADATA), ("spec", Only(&["driver", "nodeName"], &[("devices", DEVICE)]))])
         }
+        // A declaration may read any of it, and suspend a workload through any field.
+        Category::Workload if kind.is_custom => Only(&["apiVersion", "metadata", "spec", "status"], &[]),
         _ => ANY_KIND,
     }
 }
@@ -192,7 +201,6 @@ impl Mask {
         let (whole, masked) = match self {
             All => return None,
             Only(whole, masked) => (whole, masked),
-            Self::PodLabels => (kinds::role_label_names(), &[(GANG_LABEL, All)][..]),
         };
         match whole.iter().find(|known| **known == name) {
             Some(known) => Some((known, All)),
@@ -230,7 +238,7 @@ impl<'de> DeserializeSeed<'de> for Mask {
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         match self {
             All => Whole { depth: 0 }.deserialize(deserializer),
-            Only(..) | Self::PodLabels => deserializer.deserialize_any(self),
+            Only(..) => deserializer.deserialize_any(self),
         }
     }
 }

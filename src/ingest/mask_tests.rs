@@ -13,9 +13,9 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeSeed;
 use serde_json::{Value, json};
 
-use super::{Record, mask};
+use super::mask;
 use crate::{
-    kinds,
+    kinds::Registry,
     records::{Category, Kind},
     testing::*,
 };
@@ -123,7 +123,8 @@ fn fill(value: &mut Value, schema: &Value, random: &mut Rng) {
 /// The recorded objects of a kind, and a bare one.
 fn samples(kind: Kind, recorded: &[Value]) -> Vec<Value> {
     let bare = object(&kind.api_version(kind.preferred_version()), kind.name, "bare", json!({}));
-    let is_of_kind = |object: &&Value| kinds::find(text(&object["apiVersion"]), text(&object["kind"])) == Some(kind);
+    let is_of_kind =
+        |object: &&Value| Registry::bundled().find(text(&object["apiVersion"]), text(&object["kind"])) == Some(kind);
     let mut samples: Vec<_> = recorded.iter().filter(is_of_kind).cloned().chain([bare]).collect();
     if kind == Kind::EVENT {
         let regarding = json!({"apiVersion": "v1", "kind": "Pod", "name": "p"});
@@ -136,14 +137,14 @@ fn samples(kind: Kind, recorded: &[Value]) -> Vec<Value> {
 #[test]
 fn no_reader_reads_a_field_that_the_mask_drops() {
     let (recorded, mut random) = (recorded_cases().concat(), Rng::with_seed(7));
-    for kind in kinds::all() {
+    for kind in Registry::bundled().all() {
         let (samples, mut records) = (samples(kind, &recorded), 0);
         for _ in 0..SAMPLES_PER_KIND {
             let mut whole = random.choice(&samples).unwrap().clone();
             let schema = schema_of(&whole, kind);
             fill(&mut whole, schema, &mut random);
             let masked = mask::of(kind).deserialize(&whole).unwrap();
-            let [from_whole, from_masked] = [&whole, &masked].map(|object| Record::read(kind, object));
+            let [from_whole, from_masked] = [&whole, &masked].map(|object| record_of(kind, object));
             records += usize::from(from_whole.is_some());
             assert_eq!(format!("{from_masked:?}"), format!("{from_whole:?}"), "the mask drops a field of {kind}");
         }

@@ -1,5 +1,6 @@
 //! From an object or a dump to slim records.
 
+mod ambient;
 mod devices;
 mod document;
 mod evidence;
@@ -13,8 +14,10 @@ mod pod;
 mod record;
 mod slim;
 mod storage;
+mod ties;
 
+pub use ambient::{reading, with_registry};
 pub use document::{Document, Shape};
 pub use ours::built_in_probes;
 pub use record::{Record, Stored};
-pub use slim::{Slim, reading};
+pub use slim::Slim;

@@ -1,34 +1,37 @@
 //! Objects of our own kinds, from object to record.
 
-use std::sync::{Arc, LazyLock};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{DeploymentRef, GuardStatus, LeaseRef, OperatorProbeSpec, RunnerPoolSpec, names},
+    api::{GuardStatus, RunnerPoolSpec, names},
     json::{self, Json},
-    kinds::{self, BuiltInProbe},
+    kinds::{self, BuiltInProbe, Registry},
     policy::{Policy, liveness::Probe, pool::Pool},
     records::{Coverage, Fingerprint, Guard, Key, Kind, Meta, Owner},
 };
 
-pub fn policy(meta: Meta, object: &Value) -> Policy {
+pub fn policy(meta: Meta, object: &Value, registry: &Registry) -> Policy {
     let since = kinds::last_edited(object).max(meta.created);
-    let mut policy = Policy::new(meta, object, &kinds::guarded().collect::<Vec<_>>());
+    let mut policy = Policy::new(meta, object, &registry.selectable().collect::<Vec<_>>());
     policy.since = since;
     policy
 }
 
-pub fn probe(meta: Meta, object: &Value) -> Probe {
-    Probe::new(meta, object, &kinds::probed().collect::<Vec<_>>())
+pub fn probe(meta: Meta, object: &Value, registry: &Registry) -> Probe {
+    Probe::new(meta, object, &registry.probed().collect::<Vec<_>>())
 }
 
-pub fn guard(meta: Meta, object: &Value) -> Guard {
+pub fn guard(meta: Meta, object: &Value, registry: &Registry) -> Guard {
     let workload = &object["spec"]["workload"];
-    let kind = kinds::find(workload["apiVersion"].str(), workload["kind"].str()).filter(|kind| kind.is_guarded());
+    let kind = registry.find(workload["apiVersion"].str(), workload["kind"].str());
+    let kind = kind.filter(|kind| kind.is_guarded() || *kind == Kind::POD);
     let named = kind.map(|kind| Owner { kind, name: workload["name"].text(), uid: workload["uid"].text() });
-    let is_intact = meta.owner == named && object["metadata"]["generation"].count().unwrap_or(1) == 1;
+    let owner = &object["metadata"]["ownerReferences"][0];
+    let is_owned_by_it = ["apiVersion", "kind", "name", "uid"].iter().all(|field| owner[field] == workload[field]);
+    let is_intact = named.is_some() && is_owned_by_it && object["metadata"]["generation"].count().unwrap_or(1) == 1;
     Guard {
         meta: Meta { owner: named, ..meta },
         workload_uid: is_intact.then(|| workload["uid"].text()),
@@ -54,25 +57,19 @@ pub fn pool(meta: Meta, object: &Value) -> Pool {
 }
 
 /// The probes that the registry's kinds bring along, with no status.
-pub fn built_in_probes() -> &'static [Arc<Probe>] {
-    static PROBES: LazyLock<Vec<Arc<Probe>>> = LazyLock::new(|| {
-        let mut declared: Vec<_> = kinds::built_in_probes().map(|(_, probe)| probe).collect();
-        declared.sort_by_key(|probe| probe.name);
-        declared.dedup_by_key(|probe| probe.name);
-        declared.into_iter().map(built_in_probe).map(Arc::new).collect()
-    });
-    &PROBES
-}
-
-fn built_in_probe(declared: &BuiltInProbe) -> Probe {
-    let served = kinds::built_in_probes().filter(|(_, probe)| probe.name == declared.name);
-    let deployment = |selector| DeploymentRef { selector: Some(selector), ..DeploymentRef::default() };
-    let spec = OperatorProbeSpec {
-        kinds: served.map(|(kind, _)| kind.name.into()).collect(),
-        lease: Some(LeaseRef { name: declared.lease.into(), namespace: declared.lease_namespace.map(String::from) }),
-        deployment: declared.deployment_selector().map(deployment),
-        timeout: None,
+pub fn built_in_probes(registry: &Registry) -> Vec<Arc<Probe>> {
+    let mut by_name = BTreeMap::new();
+    for (kind, probe) in registry.built_in_probes() {
+        by_name.entry(probe.name.clone()).or_insert(probe).spec.kinds.push(kind.to_string());
+    }
+    let read = |BuiltInProbe { name, spec, owner }| {
+        let meta = Meta { key: Key::cluster_scoped(Kind::OPERATOR_PROBE, &name), ..Meta::default() };
+        let declared_by = owner.map(|owner: Meta| owner.uid);
+        Arc::new(Probe {
+            built_in: declared_by.is_none(),
+            declared_by,
+            ..probe(meta, &json!({"spec": spec}), registry)
+        })
     };
-    let meta = Meta { key: Key::cluster_scoped(Kind::OPERATOR_PROBE, &declared.name.into()), ..Meta::default() };
-    Probe { built_in: true, ..probe(meta, &json!({"spec": spec})) }
+    by_name.into_values().map(read).collect()
 }

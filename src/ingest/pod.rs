@@ -1,15 +1,18 @@
 //! Pods and Events, from object to record.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::{
     mask::{DEFAULT_CONTAINER, GANG_ANNOTATION, GANG_LABEL},
     placement, storage,
+    ties::{self, Ties},
 };
 use crate::{
     api::{Seconds, Text, Time, names},
     json::Json,
-    kinds,
+    kinds::{self, Registry},
     records::{Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State},
 };
 
@@ -83,14 +86,36 @@ fn index_attempt(annotations: &Value) -> Option<IndexAttempt> {
     Some(IndexAttempt { index: number(names::COMPLETION_INDEX)?, failures: number(names::INDEX_FAILURES)? })
 }
 
-pub fn read(meta: Meta, pod: &Value) -> Pod {
-    let (metadata, status, conditions) = (&pod["metadata"], &pod["status"], &pod["status"]["conditions"]);
+/// `SchedulingGated` stays on a pod whose gates have been removed, until a scheduler looks at it.
+fn current_conditions(pod: &Value) -> Cow<'_, Value> {
+    let conditions = &pod["status"]["conditions"];
+    let is_left_over =
+        |it: &Value| it["reason"] == "SchedulingGated" && pod["spec"]["schedulingGates"].items().is_empty();
+    if conditions.items().iter().any(is_left_over) {
+        return Cow::Owned(conditions.items().iter().filter(|it| !is_left_over(it)).cloned().collect());
+    }
+    Cow::Borrowed(conditions)
+}
+
+/// `None` for the pod of a service.
+pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
+    let (metadata, status, conditions) = (&pod["metadata"], &pod["status"], &*current_conditions(pod));
     let (labels, annotations) = (&metadata["labels"], &metadata["annotations"]);
+    let runs_once = matches!(pod["spec"]["restartPolicy"].str(), "Never" | "OnFailure");
+    let Ties { tie, spec } = ties::of_pod(meta.owner.as_ref(), metadata, registry);
+    if meta.owner.is_none() && tie.is_none() && !runs_once {
+        return None;
+    }
+    let role = spec
+        .and_then(|spec| labels[spec.role_label.as_ref()?].as_str())
+        .map_or_else(|| kinds::pod_role(labels), Text::from);
+    let is_among = |names: &Option<Vec<String>>, name: &Text| names.iter().flatten().any(|each| *name == each.as_str());
     let node = pod["spec"]["nodeName"].text();
     let unless_true = |r#type| Some(conditions.condition(r#type)).filter(|condition| condition["status"] == "False");
     let containers = containers(pod);
     let keeps_volumes = matches!(status["phase"].str(), "" | "Pending")
         || containers.iter().flat_map(Container::messages).any(|message| message.contains('/'));
+    let has_other_work = spec.is_some_and(|spec| containers.iter().any(|it| is_among(&spec.work_containers, &it.name)));
     let details = Details {
         reason: status["reason"].text(),
         message: status["message"].message(),
@@ -100,7 +125,7 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
         deletion_requested: deletion_requested(&meta, pod),
         ended_before_deletion: false,
         unready: unless_true("Ready").map(|ready| ready["lastTransitionTime"].time()).unwrap_or_default(),
-        default_container: annotations[DEFAULT_CONTAINER].text(),
+        default_container: if has_other_work { Text::EMPTY } else { annotations[DEFAULT_CONTAINER].text() },
         gang: if node.is_empty() {
             labels[GANG_LABEL].text().or(|| annotations[GANG_ANNOTATION].text())
         } else {
@@ -111,8 +136,11 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
         index: index_attempt(annotations),
         origin: annotations[names::ORIGIN].text(),
         idle: annotations[names::IDLE].is_true(),
+        is_expendable: spec.is_some_and(|spec| is_among(&spec.expendable_roles, &role)),
+        tie,
+        bare: meta.owner.is_none().then(|| Box::new(ties::bare(pod))),
     };
-    Pod {
+    Some(Pod {
         meta,
         phase: match status["phase"].str() {
             "Running" | "Unknown" => PodPhase::Running,
@@ -120,7 +148,7 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
             "Failed" => PodPhase::Failed,
             _ => PodPhase::Pending,
         },
-        role: kinds::pod_role(labels),
+        role,
         node,
         started: status["startTime"]
             .time()
@@ -134,18 +162,24 @@ pub fn read(meta: Meta, pod: &Value) -> Pod {
         tracked: metadata["finalizers"].items().iter().any(|name| name == names::JOB_TRACKING),
         charged: false,
         tolerates_loss: tolerates_loss(&pod["spec"]),
+        runs_once,
         gone: false,
         ended_version: None,
         details: (details != Details::default()).then(|| Box::new(details)),
-    }
+    })
 }
 
 /// Only an Event about a pod, a claim, a node or a workload.
-pub fn read_event(event: &Value) -> Option<Event> {
+pub fn read_event(event: &Value, registry: &Registry) -> Option<Event> {
     let either = |core: &str, newer: &str| event.get(core).filter(|value| !value.is_null()).unwrap_or(&event[newer]);
     let about = either("involvedObject", "regarding");
-    let kind = kinds::find(about["apiVersion"].str(), about["kind"].str())
+    let kind = registry
+        .find(about["apiVersion"].str(), about["kind"].str())
         .filter(|kind| [Kind::POD, Kind::CLAIM, Kind::NODE].contains(kind) || kind.owns_pods())?;
+    // What we have said of a bare pod would pass for a warning that holds it up.
+    if kind == Kind::POD && either("source", "deprecatedSource")["component"] == names::COMPONENT {
+        return None;
+    }
     let metadata = &event["metadata"];
     let first = either("firstTimestamp", "deprecatedFirstTimestamp").time().or(event["eventTime"].time());
     let last = either("lastTimestamp", "deprecatedLastTimestamp")

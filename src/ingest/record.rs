@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{devices, evidence, node, ours, pod, storage};
+use super::{devices, evidence, node, ours, pod, storage, ties};
 use crate::{
     api::{ResourceList, Text},
     json::Json,
-    kinds::{self, queues},
+    kinds::{self, Declaration, Registry, queues},
     policy::{Policy, liveness::Probe, pool::Pool},
     records::{
         Admission, Bare, Category, Claim, Deployment, DeviceClaim, DeviceClass, Event, Guard, Key, Kind, LimitRange,
-        Meta, Namespace, Node, Owner, Pod, Queue, Quota, ResourceSlice, RuntimeClass, StorageClass, Volume, Workload,
+        Meta, Namespace, Node, Pod, Queue, Quota, ResourceSlice, RuntimeClass, StorageClass, Volume, Workload,
     },
 };
 
@@ -62,6 +62,7 @@ records! {
     Policy(it => it.meta),
     Guard(it => it.meta),
     Probe(it => it.meta),
+    Declaration(it => it.meta),
     Claim(it => it.meta),
     Volume(it => it.meta),
     StorageClass(it => it.meta),
@@ -73,27 +74,15 @@ records! {
     Deployment(it => it.meta),
 }
 
-fn owner(of: Kind, metadata: &Value) -> Option<Owner> {
-    let references = metadata["ownerReferences"].items();
-    let controller = references.iter().find(|reference| reference["controller"].is_true());
-    // Anyone may name a workload as the owner of a pod or a Job, just to have that deleted along with it.
-    let reference = if of == Kind::POD || of.owns_pods() { controller } else { controller.or(references.first()) }?;
-    let kind = kinds::find(reference["apiVersion"].str(), reference["kind"].str()).filter(|kind| kind.can_own(of))?;
-    Some(Owner { kind, name: reference["name"].text(), uid: reference["uid"].text() })
-}
-
 impl Record {
     /// `None` for an object that says nothing about any workload, or that has no name.
-    pub fn read(kind: Kind, object: &Value) -> Option<Self> {
+    pub fn read(kind: Kind, object: &Value, registry: &Registry) -> Option<Self> {
         // Its owner is the object that it is about, and it needs no name.
         if kind == Kind::EVENT {
-            return pod::read_event(object).map(Self::from);
+            return pod::read_event(object, registry).map(Self::from);
         }
-        let metadata = &object["metadata"];
-        let owner = owner(kind, metadata);
-        if kind == Kind::POD && owner.is_none() {
-            return None;
-        }
+        let (kind, metadata) = (registry.current(kind)?, &object["metadata"]);
+        let owner = ties::owner(kind, metadata, registry);
         let name =
             Some(metadata["name"].text().or(|| metadata["generateName"].text())).filter(|name| !name.is_empty())?;
         let meta = Meta {
@@ -105,11 +94,12 @@ impl Record {
             owner,
         };
         Some(match kind.category {
-            Category::Workload | Category::WorkloadPart => kinds::adapter(kind)?.workload(meta, object).into(),
+            Category::Workload | Category::WorkloadPart => registry.adapter(kind)?.workload(meta, object).into(),
             Category::Pool => ours::pool(meta, object).into(),
-            Category::Policy => ours::policy(meta, object).into(),
-            Category::Guard => ours::guard(meta, object).into(),
-            Category::Probe => ours::probe(meta, object).into(),
+            Category::Policy => ours::policy(meta, object, registry).into(),
+            Category::Guard => ours::guard(meta, object, registry).into(),
+            Category::Probe => ours::probe(meta, object, registry).into(),
+            Category::Declaration => Declaration::read(meta, object).into(),
             Category::QueueEntry => queues::kueue_workload(meta, object).into(),
             Category::PodGroup => queues::pod_group(meta, object).into(),
             Category::Namespace => Namespace { meta, labels: kinds::labels(object) }.into(),
@@ -119,8 +109,8 @@ impl Record {
             Category::RuntimeClass => {
                 RuntimeClass { meta, overhead: ResourceList::from_json(&object["overhead"]["podFixed"]) }.into()
             }
-            Category::Pod => pod::read(meta, object).into(),
-            Category::Event => pod::read_event(object)?.into(),
+            Category::Pod => pod::read(meta, object, registry)?.into(),
+            Category::Event => pod::read_event(object, registry)?.into(),
             Category::Claim => storage::claim(meta, object).into(),
             Category::Volume => storage::volume(meta, object).into(),
             Category::StorageClass => storage::class(meta, object).into(),

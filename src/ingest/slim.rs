@@ -9,18 +9,7 @@ use kube::{
 };
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error};
 
-use super::{Record, mask};
-use crate::records::Kind;
-
-tokio::task_local! {
-    /// `Deserialize` takes no argument, and the items of a list do not name their kind.
-    static KIND: Kind;
-}
-
-/// Runs requests whose answers are `Slim` objects of this kind.
-pub fn reading<F: Future>(kind: Kind, requests: F) -> impl Future<Output = F::Output> {
-    KIND.scope(kind, requests)
-}
+use super::{Record, ambient, mask};
 
 #[derive(Clone, Debug)]
 pub struct Slim {
@@ -32,7 +21,7 @@ pub struct Slim {
 
 impl<'de> Deserialize<'de> for Slim {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let kind = KIND.try_get().map_err(|_| D::Error::custom("the object's kind was not given to `reading`"))?;
+        let kind = ambient::kind().ok_or_else(|| D::Error::custom("the object's kind was not given to `reading`"))?;
         let object = mask::of(kind).deserialize(deserializer)?;
         let field = |name: &str| object["metadata"][name].as_str().map(String::from);
         let metadata = ObjectMeta {
@@ -41,7 +30,7 @@ impl<'de> Deserialize<'de> for Slim {
             resource_version: field("resourceVersion"),
             ..ObjectMeta::default()
         };
-        Ok(Self { metadata, record: Record::read(kind, &object) })
+        Ok(Self { metadata, record: Record::read(kind, &object, &ambient::registry()) })
     }
 }
 

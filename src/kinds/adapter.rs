@@ -1,58 +1,89 @@
-//! What a kind of workload has to supply.
+//! All that is known of one kind of workload: what its declaration says, and the Rust for what none can say.
 
-use serde_json::{Value, json};
+use std::sync::Arc;
 
-use super::common;
+use serde_json::Value;
+
+use super::{
+    declaration::{Actions, Declaration},
+    declared_patch::Failure,
+};
 use crate::{
-    api::{LabelOperator, LabelSelector, Requirement, Text, Time},
-    json::Json,
+    api::{OperatorProbeSpec, Text, WorkloadKindSpec},
     records::{Kind, Meta, Workload},
 };
 
+#[derive(Clone, Debug)]
 pub struct Adapter {
     pub kind: Kind,
-    /// Fills in what is particular to the kind.
-    pub read: fn(&Value, &mut Workload),
-    /// The merge patch of `status` that ends the workload as failed. Absent if the kind has no failed state.
-    pub fail: Option<fn(&Value, &Failure) -> Value>,
-    /// The merge patch of `status` that restarts a gang at no charge. The failure's message is the rule's name.
-    pub restart: Option<fn(&Value, &Failure) -> Value>,
-    /// The fields that lead from `spec` to the object that holds `suspend` and `managedBy`.
-    pub controls: &'static [&'static str],
-    /// The values of `managedBy` that mean the kind's own operator.
-    pub own_managers: &'static [&'static str],
-    /// Where its operator writes a pod's role. The first that a pod has decides.
-    pub role_labels: &'static [RoleLabel],
-    pub probe: Option<&'static BuiltInProbe>,
+    /// Absent for a kind that is read by Rust alone.
+    pub declaration: Option<Arc<Declaration>>,
+    pub supplement: Option<&'static Supplement>,
+    pub actions: Actions,
+    pub probe: Option<BuiltInProbe>,
+    /// Why its declaration cannot be used. Its workloads keep their guards, and are neither judged nor acted on.
+    pub error: Option<String>,
 }
 
 impl Adapter {
-    pub const fn new(kind: Kind, read: fn(&Value, &mut Workload)) -> Self {
-        Self { kind, read, fail: None, restart: None, controls: &[], own_managers: &[], role_labels: &[], probe: None }
+    pub fn in_rust(supplement: &'static Supplement, actions: Actions, probe: Option<BuiltInProbe>) -> Self {
+        Self { kind: supplement.kind, declaration: None, supplement: Some(supplement), actions, probe, error: None }
     }
 
-    pub fn workload(&self, meta: Meta, object: &Value) -> Workload {
-        let controls = self.controls_of(object);
-        let manager = controls["managedBy"].str();
-        let mut workload = Workload {
-            suspended: controls["suspend"].is_true(),
-            managed_by: if self.own_managers.contains(&manager) { Text::EMPTY } else { manager.into() },
-            progress: common::progress(object),
-            ..common::workload(meta, object)
+    pub fn spec(&self) -> Option<&WorkloadKindSpec> {
+        self.declaration.as_ref().map(|declaration| &declaration.spec)
+    }
+
+    /// Whether it declares `retry: DeletePod`.
+    pub fn remakes_pods(&self) -> bool {
+        self.spec().and_then(|spec| spec.actions.as_ref()?.retry).is_some()
+    }
+
+    /// The `WorkloadKind` that it comes from, unless it is bundled.
+    pub fn declared_by(&self) -> Option<&Meta> {
+        self.declaration.as_ref().filter(|declaration| !declaration.is_bundled).map(|declaration| &declaration.meta)
+    }
+
+    /// Whether its objects are read in the same way by both.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        self.kind.is_identical(other.kind)
+            && self.spec() == other.spec()
+            && self.error == other.error
+            && self.declared_by().map(|meta| &meta.uid) == other.declared_by().map(|meta| &meta.uid)
+    }
+
+    /// Whether both find the same pods and children for a workload, and read them in the same way.
+    pub fn finds_parts_like(&self, other: &Self) -> bool {
+        let of_pods = |adapter: &Self| {
+            let spec = adapter.spec().cloned().unwrap_or_default();
+            (spec.pod_label, spec.role_label, spec.expendable_roles, spec.work_containers)
         };
-        workload.suspended_by_owner =
-            workload.parked.as_ref().is_some_and(|mark| self.was_suspended_again(object, mark.since));
-        (self.read)(object, &mut workload);
-        workload.pod_sets.shrink_to_fit();
-        workload
-    }
-
-    /// The merge patch of `spec` that suspends or resumes the workload.
-    pub fn suspend(&self, suspend: bool) -> Value {
-        self.controls.iter().rfold(json!({"suspend": suspend}), |inner, field| json!({*field: inner}))
+        self.kind.is_identical(other.kind) && of_pods(self) == of_pods(other)
     }
 }
 
+/// It also applies under a `WorkloadKind` that overrides the bundled one.
+#[derive(Debug)]
+pub struct Supplement {
+    /// With its versions and its children, which the rest relies on.
+    pub kind: Kind,
+    /// Runs after the declaration has been read.
+    pub read: fn(&Value, &mut Workload),
+    /// Adds to the `status` of the patch for `Fail` what depends on the object.
+    pub complete_failure: fn(&Value, &Failure, &mut Value),
+    /// The merge patch of `status` that restarts a gang at no charge. The failure's message is the rule's name.
+    pub restart: Option<fn(&Value, &Failure) -> Value>,
+    /// Where its operator writes a pod's role, also on the pods of its children. The first that a pod has decides.
+    pub role_labels: &'static [RoleLabel],
+}
+
+impl Supplement {
+    pub const fn new(kind: Kind, read: fn(&Value, &mut Workload)) -> Self {
+        Self { kind, read, complete_failure: |_, _, _| {}, restart: None, role_labels: &[] }
+    }
+}
+
+#[derive(Debug)]
 pub struct RoleLabel {
     pub name: &'static str,
     /// The only value of the label that is a role. Absent: any.
@@ -69,50 +100,13 @@ impl RoleLabel {
     }
 }
 
-/// An operator as its own manifests and its Helm chart install it.
+/// An `OperatorProbe` that jobwarden keeps while one of its kinds is installed.
+#[derive(Clone, Debug)]
 pub struct BuiltInProbe {
-    pub name: &'static str,
-    pub lease: &'static str,
-    /// Absent where it varies between installations.
-    pub lease_namespace: Option<&'static str>,
-    /// The labels of its Deployment, each with the values that it may have. Empty if it has no Deployment.
-    pub deployment_labels: &'static [(&'static str, &'static [&'static str])],
-}
-
-impl BuiltInProbe {
-    pub fn deployment_selector(&self) -> Option<LabelSelector> {
-        if self.deployment_labels.is_empty() {
-            return None;
-        }
-        let mut selector = LabelSelector::default();
-        for (key, values) in self.deployment_labels {
-            let key = key.to_string();
-            if let [value] = values {
-                selector.match_labels.insert(key, value.to_string());
-            } else {
-                let values = values.iter().map(|value| value.to_string()).collect();
-                selector.match_expressions.push(Requirement { key, operator: LabelOperator::In, values });
-            }
-        }
-        Some(selector)
-    }
-}
-
-/// Why and when we fail or restart a workload.
-pub struct Failure<'a> {
-    pub reason: &'a str,
-    pub message: &'a str,
-    pub now: Time,
-}
-
-impl Failure<'_> {
-    /// The object's conditions with ours added. `second_time` names a second time field that the kind wants.
-    pub fn conditions(&self, object: &Value, r#type: &str, second_time: Option<&str>) -> Vec<Value> {
-        let mut ours = json!({"type": r#type, "status": "True", "reason": self.reason, "message": self.message, "lastTransitionTime": self.now});
-        if let Some(field) = second_time {
-            ours[field] = json!(self.now);
-        }
-        let others = object["status"]["conditions"].items().iter().filter(|condition| condition["type"] != r#type);
-        others.cloned().chain([ours]).collect()
-    }
+    /// Kinds of one operator share it.
+    pub name: Text,
+    /// With no kinds yet.
+    pub spec: OperatorProbeSpec,
+    /// The `WorkloadKind` that asks for it, unless it is bundled.
+    pub owner: Option<Meta>,
 }

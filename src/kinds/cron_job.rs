@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Adapter,
+    Adapter, Supplement,
     job::{self, ReplacementPolicy},
     template::set_roles,
 };
@@ -12,7 +12,11 @@ use crate::{
     records::{Abilities, CronTerms, Kind, Workload},
 };
 
-pub const ADAPTER: Adapter = Adapter { probe: Some(&job::PROBE), ..Adapter::new(Kind::CRON_JOB, read) };
+const SUPPLEMENT: Supplement = Supplement::new(Kind::CRON_JOB, read);
+
+pub fn adapter() -> Adapter {
+    Adapter::in_rust(&SUPPLEMENT, job::suspension(), Some(job::probe()))
+}
 
 fn read(cron_job: &Value, workload: &mut Workload) {
     set_roles(workload, &[job::role("main", &cron_job["spec"]["jobTemplate"]["spec"], ReplacementPolicy::Written)]);

@@ -3,28 +3,48 @@
 use serde_json::{Value, json};
 
 use super::{
-    Adapter, BuiltInProbe, Failure, job_terms,
+    Adapter, BuiltInProbe, Failure, Supplement,
+    declaration::Actions,
+    declared_patch::DeclaredPatch,
+    job_terms,
     template::{Role, set_roles},
 };
 use crate::{
-    api::names,
+    api::{LeaseRef, OperatorProbeSpec, Text, names},
     json::Json,
     records::{Kind, Protection, Workload},
 };
 
-pub const ADAPTER: Adapter = Adapter {
-    fail: Some(fail),
-    own_managers: &["kubernetes.io/job-controller"],
-    probe: Some(&PROBE),
-    ..Adapter::new(Kind::JOB, read)
-};
+const SUPPLEMENT: Supplement = Supplement { complete_failure, ..Supplement::new(Kind::JOB, read) };
 
-pub const PROBE: BuiltInProbe = BuiltInProbe {
-    name: "kube-controller-manager",
-    lease: "kube-controller-manager",
-    lease_namespace: Some("kube-system"),
-    deployment_labels: &[],
-};
+pub(super) fn adapter() -> Adapter {
+    // The Job controller ends the Job with this condition's reason, and deletes its pods.
+    let condition = json!({
+        "type": "FailureTarget",
+        "status": "True",
+        "reason": "$(reason)",
+        "message": "$(message)",
+        "lastTransitionTime": "$(now)",
+        "lastProbeTime": "$(now)",
+    });
+    let fail = Some(DeclaredPatch::new(json!({"status": {"conditions": [condition]}})));
+    Adapter::in_rust(&SUPPLEMENT, Actions { fail, ..suspension() }, Some(probe()))
+}
+
+pub(super) fn suspension() -> Actions {
+    let patch = |suspend: bool| Some(DeclaredPatch::new(json!({"spec": {"suspend": suspend}})));
+    Actions { fail: None, suspend: patch(true), resume: patch(false) }
+}
+
+pub(super) fn probe() -> BuiltInProbe {
+    let lease = Some(LeaseRef { name: "kube-controller-manager".into(), namespace: Some("kube-system".into()) });
+    let spec = OperatorProbeSpec { lease, ..OperatorProbeSpec::default() };
+    BuiltInProbe { name: "kube-controller-manager".into(), spec, owner: None }
+}
+
+fn other_manager(spec: &Value) -> Option<&str> {
+    spec["managedBy"].as_str().filter(|manager| *manager != "kubernetes.io/job-controller")
+}
 
 /// Where the `podReplacementPolicy` in a Job's spec comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,11 +66,10 @@ fn protection(spec: &Value, replacement: ReplacementPolicy) -> Protection {
         patterns
             .any(|pattern| pattern["type"] == names::RETRY_CONDITION && matches!(pattern["status"].str(), "" | "True"))
     };
-    let is_local = spec["managedBy"].as_str().is_none_or(|manager| ADAPTER.own_managers.contains(&manager));
     match spec["podFailurePolicy"]["rules"].items().iter().find(names_retry) {
         Some(rule) if rule["action"] == "Ignore" => Protection::Ignores,
         Some(_) => Protection::Names,
-        None if !is_local => Protection::ManagedElsewhere,
+        None if other_manager(spec).is_some() => Protection::ManagedElsewhere,
         None if !can_take_our_rule(spec, replacement) => Protection::NotEditable,
         None => Protection::Possible,
     }
@@ -108,6 +127,7 @@ fn read(job: &Value, workload: &mut Workload) {
         None if done > 0 => 0,
         None => role.count,
     };
+    workload.managed_by = other_manager(spec).map(Text::from).unwrap_or_default();
     workload.job_terms = Some(Box::new(job_terms::read(job)));
     workload.deadline = spec["activeDeadlineSeconds"].count();
     workload.indexed = spec["completionMode"] == "Indexed";
@@ -116,11 +136,9 @@ fn read(job: &Value, workload: &mut Workload) {
     set_roles(workload, &[role]);
 }
 
-/// The Job controller ends the Job with this condition's reason, and deletes its pods.
-fn fail(job: &Value, failure: &Failure) -> Value {
-    // The API server refuses to finish a Job that never started.
-    let started = job["status"]["startTime"].time().or(failure.now);
-    json!({"conditions": failure.conditions(job, "FailureTarget", Some("lastProbeTime")), "startTime": started})
+/// The API server refuses to finish a Job that never started, and KubeRay too expects a start.
+pub(super) fn complete_failure(job: &Value, failure: &Failure, status: &mut Value) {
+    status["startTime"] = json!(job["status"]["startTime"].time().or(failure.now));
 }
 
 /// The JSON patch that makes a new Job ignore pods that are marked for a free retry.

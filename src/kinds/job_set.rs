@@ -1,10 +1,11 @@
-//! `jobset.x-k8s.io` JobSet.
+//! What JobSet's declaration cannot say: its Jobs' templates, and how it restarts them.
 
 use serde_json::{Value, json};
 
 use super::{
-    Adapter, BuiltInProbe, Failure,
+    Failure, Supplement,
     adapter::RoleLabel,
+    declared_patch::conditions_with,
     job::{self, ReplacementPolicy},
     job_terms::JOB_SET_ROLE,
     template::{Role, set_roles},
@@ -22,18 +23,10 @@ pub const KIND: Kind = Kind(&KindSpec {
     ..KindSpec::custom(Category::Workload, "JobSet", "jobset.x-k8s.io", "jobsets", &["v1alpha2"])
 });
 
-pub const ADAPTER: Adapter = Adapter {
-    fail: Some(fail),
+pub const SUPPLEMENT: Supplement = Supplement {
     restart: Some(restart),
-    own_managers: &["jobset.sigs.k8s.io/jobset-controller"],
     role_labels: &[RoleLabel::named(JOB_SET_ROLE)],
-    probe: Some(&BuiltInProbe {
-        name: "jobset",
-        lease: "6d4f6a47.jobset.x-k8s.io",
-        lease_namespace: None,
-        deployment_labels: &[("app.kubernetes.io/name", &["jobset"])],
-    }),
-    ..Adapter::new(KIND, read)
+    ..Supplement::new(KIND, read)
 };
 
 fn role(replicated: &Value) -> Role<'_> {
@@ -44,7 +37,6 @@ fn role(replicated: &Value) -> Role<'_> {
 /// Reads the per-role counts of Jobs, which a TrainJob copies from its JobSet.
 pub fn read_counts(counts: &Value, workload: &mut Workload) {
     let sum = |field: &str| counts.items().iter().filter_map(|role| role[field].count()).fold(0, u32::saturating_add);
-    workload.progress.seen |= !counts.items().is_empty();
     (workload.progress.active, workload.progress.running) = (sum("active"), sum("ready") > 0);
 }
 
@@ -54,6 +46,7 @@ fn read(job_set: &Value, workload: &mut Workload) {
     // Start-up order may rightly hold back all of its Jobs but one.
     workload.desired_pods = workload.pods_at_once().min(1);
     read_counts(&job_set["status"]["replicatedJobsStatus"], workload);
+    workload.abilities.editable = false;
     workload.gang_terms = Some(Box::new(terms(job_set)));
 }
 
@@ -86,9 +79,12 @@ fn terms(job_set: &Value) -> GangTerms {
 /// JobSet makes anew every Job of an earlier attempt, and leaves `restartsCountTowardsMax` alone.
 fn restart(job_set: &Value, failure: &Failure) -> Value {
     let restarts = job_set["status"]["restarts"].count().unwrap_or(0);
-    json!({"restarts": restarts + 1, "conditions": failure.conditions(job_set, names::RESTART_CONDITION, None)})
-}
-
-fn fail(job_set: &Value, failure: &Failure) -> Value {
-    json!({"conditions": failure.conditions(job_set, "Failed", None), "terminalState": "Failed"})
+    let ours = json!({
+        "type": names::RESTART_CONDITION,
+        "status": "True",
+        "reason": failure.reason,
+        "message": failure.message,
+        "lastTransitionTime": failure.now,
+    });
+    json!({"restarts": restarts + 1, "conditions": conditions_with(job_set, &[ours])})
 }

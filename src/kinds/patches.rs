@@ -2,40 +2,38 @@
 
 use serde_json::{Value, json};
 
-use super::{Adapter, Failure};
-use crate::api::{Parked, PodFailure, Revision, StoppedBy, Text, Time, names};
+use super::{Adapter, Failure, declared_patch::DeclaredPatch};
+use crate::{
+    api::{Parked, PodFailure, Revision, StoppedBy, Text, Time, names},
+    json::Json,
+};
 
 impl Adapter {
     /// A merge patch for the status subresource.
-    pub fn fail_patch(&self, object: &Value, failure: &Failure) -> Option<Value> {
-        Some(json!({"status": self.fail?(object, failure)}))
-    }
-
-    /// A merge patch for the status subresource.
     pub fn restart_patch(&self, object: &Value, failure: &Failure) -> Option<Value> {
-        Some(json!({"status": self.restart?(object, failure)}))
+        Some(json!({"status": self.supplement?.restart?(object, failure)}))
     }
 
     /// The mark and the suspension go in one merge patch, so that neither exists without the other.
     pub fn park_patch(&self, mark: &Parked) -> Value {
-        let mut patch =
-            json!({"metadata": {"annotations": {names::PARKED: json!(mark).to_string(), names::RELEASE: null}}});
-        if mark.stopped_by == StoppedBy::Jobwarden {
-            patch["spec"] = self.suspend(true);
-        }
-        patch
+        let suspend = self.actions.suspend.as_ref().filter(|_| mark.stopped_by == StoppedBy::Jobwarden);
+        with_annotations(suspend, json!({names::PARKED: json!(mark).to_string(), names::RELEASE: null}))
     }
 
     /// `suspended_by` is who suspended the workload, if it is suspended. Only our own suspension is undone.
     pub fn release_patch(&self, revision: &Revision, suspended_by: Option<StoppedBy>) -> Value {
-        let annotations =
-            json!({names::PARKED: null, names::RELEASE: null, names::REVISION: json!(revision).to_string()});
-        let mut patch = json!({"metadata": {"annotations": annotations}});
-        if suspended_by == Some(StoppedBy::Jobwarden) {
-            patch["spec"] = self.suspend(false);
-        }
-        patch
+        let resume = self.actions.resume.as_ref().filter(|_| suspended_by == Some(StoppedBy::Jobwarden));
+        let revision = json!(revision).to_string();
+        with_annotations(resume, json!({names::PARKED: null, names::RELEASE: null, names::REVISION: revision}))
     }
+}
+
+fn with_annotations(declared: Option<&DeclaredPatch>, annotations: Value) -> Value {
+    let mut patch = declared.map_or(json!({}), DeclaredPatch::as_is);
+    for (name, value) in annotations.entries() {
+        patch["metadata"]["annotations"][name] = value.clone();
+    }
+    patch
 }
 
 /// For the status of a suspended Job.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{BuiltInProbe, last_status_write};
 use crate::{
-    api::{Quantity, ResourceList, names},
+    api::{DeploymentRef, LabelSelector, LeaseRef, OperatorProbeSpec, Quantity, ResourceList, names},
     json::{self, Json},
     records::{Admission, Category, Key, Kind, KindSpec, Meta, Note, Queue},
 };
@@ -25,12 +25,17 @@ pub const VOLCANO_POD_GROUP: Kind =
 pub const SCHEDULER_POD_GROUP: Kind =
     Kind(&KindSpec::custom(Category::PodGroup, "PodGroup", "scheduling.x-k8s.io", "podgroups", &["v1alpha1"]));
 
-pub const KUEUE_PROBE: BuiltInProbe = BuiltInProbe {
-    name: "kueue",
-    lease: "c1f6bfd2.kueue.x-k8s.io",
-    lease_namespace: None,
-    deployment_labels: &[("app.kubernetes.io/name", &["kueue"]), ("control-plane", &["controller-manager"])],
-};
+pub fn kueue_probe() -> BuiltInProbe {
+    let labels = [("app.kubernetes.io/name", "kueue"), ("control-plane", "controller-manager")];
+    let match_labels = labels.map(|(name, value)| (name.into(), value.into())).into();
+    let selector = Some(LabelSelector { match_labels, ..LabelSelector::default() });
+    let spec = OperatorProbeSpec {
+        lease: Some(LeaseRef { name: "c1f6bfd2.kueue.x-k8s.io".into(), namespace: None }),
+        deployment: Some(DeploymentRef { selector, ..DeploymentRef::default() }),
+        ..OperatorProbeSpec::default()
+    };
+    BuiltInProbe { name: "kueue".into(), spec, owner: None }
+}
 
 pub fn kueue_workload(meta: Meta, object: &Value) -> Admission {
     let conditions = &object["status"]["conditions"];

@@ -1,17 +1,17 @@
-//! `ray.io` RayJob, and the RayCluster between it and its pods.
+//! What RayJob's declaration cannot say, and the RayCluster between it and its pods.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    Adapter, BuiltInProbe, Failure,
+    Supplement,
     adapter::RoleLabel,
-    last_status_write,
+    job, last_status_write,
     template::{Role, set_roles},
 };
 use crate::{
     api::Time,
     json::Json,
-    records::{Abilities, Category, Deletion, End, Kind, KindSpec, PodSource, Progress, Workload},
+    records::{Category, Deletion, Kind, KindSpec, PodSource, Progress, Workload},
 };
 
 const RAY_JOB: Kind = Kind(&KindSpec {
@@ -22,25 +22,13 @@ const RAY_JOB: Kind = Kind(&KindSpec {
 const RAY_CLUSTER: Kind =
     Kind(&KindSpec::custom(Category::WorkloadPart, "RayCluster", "ray.io", "rayclusters", &["v1"]));
 
-const OWN_MANAGERS: &[&str] = &["ray.io/kuberay-operator"];
 const HEAD: &str = "head";
 
-pub const JOB: Adapter = Adapter {
-    fail: Some(fail),
-    own_managers: OWN_MANAGERS,
-    probe: Some(&BuiltInProbe {
-        name: "kuberay",
-        lease: "ray-operator-leader",
-        lease_namespace: None,
-        deployment_labels: &[("app.kubernetes.io/name", &["kuberay", "kuberay-operator"])],
-    }),
-    ..Adapter::new(RAY_JOB, read)
-};
+pub const JOB: Supplement = Supplement { complete_failure: job::complete_failure, ..Supplement::new(RAY_JOB, read) };
 
-pub const CLUSTER: Adapter = Adapter {
-    own_managers: OWN_MANAGERS,
+pub const CLUSTER: Supplement = Supplement {
     role_labels: &[RoleLabel { name: "ray.io/node-type", only: Some(HEAD) }, RoleLabel::named("ray.io/group")],
-    ..Adapter::new(RAY_CLUSTER, read_cluster)
+    ..Supplement::new(RAY_CLUSTER, read_cluster)
 };
 
 fn workers(group: &Value) -> Role<'_> {
@@ -56,6 +44,7 @@ fn cluster_roles(spec: &Value) -> Vec<Role<'_>> {
 
 fn read_cluster(cluster: &Value, workload: &mut Workload) {
     workload.desired_pods = cluster_roles(&cluster["spec"]).iter().map(|role| role.count).fold(0, u32::saturating_add);
+    workload.suspended = cluster["spec"]["suspend"].is_true();
     workload.abilities.deletion = Deletion::AnyRoleBut(HEAD);
 }
 
@@ -72,41 +61,20 @@ fn read(job: &Value, workload: &mut Workload) {
     } else {
         (state == "Waiting").then_some("KubeRay does not suspend a RayJob that waits for its user to submit the job")
     };
-    workload.abilities = Abilities {
-        no_fail: is_guest.then_some("it runs on a shared RayCluster, where jobwarden cannot stop it"),
-        no_park,
-        editable: true,
-        ..Abilities::default()
-    };
+    let no_fail = is_guest.then_some("it runs on a shared RayCluster, where jobwarden cannot stop it");
+    let abilities = &mut workload.abilities;
+    (abilities.no_fail, abilities.no_park) = (abilities.no_fail.or(no_fail), abilities.no_park.or(no_park));
 
     let started = status["startTime"].time();
-    let end = matches!(state, "Complete" | "Failed" | "ValidationFailed").then(|| End {
-        // A job that was stopped is also `Complete`.
-        failed: state != "Complete" || matches!(status["jobStatus"].str(), "FAILED" | "STOPPED"),
-        reason: status["reason"].text().or(|| status["jobStatus"].text()).or(|| state.into()),
-        message: status["message"].text(),
-        time: status["endTime"].time(),
-    });
     workload.progress = Progress {
-        seen: !state.is_empty(),
+        seen: workload.progress.seen,
         started,
         taken_up: started.or(last_status_write(job)),
         suspended: matches!(state, "Suspended" | "Suspending").then(|| last_status_write(job)),
         // It is set anew on each resumption and retry.
         resumed: if workload.suspended { Time::UNKNOWN } else { started },
         running: state == "Running",
-        end: end.map(Box::new),
+        end: workload.progress.end.take(),
         ..Progress::default()
     };
-}
-
-fn fail(job: &Value, failure: &Failure) -> Value {
-    json!({
-        "jobDeploymentStatus": "Failed",
-        "jobStatus": "FAILED",
-        "reason": failure.reason,
-        "message": failure.message,
-        "startTime": job["status"]["startTime"].time().or(failure.now),
-        "endTime": failure.now,
-    })
 }

@@ -15,22 +15,29 @@ fn is_ours(entry: &Value) -> bool {
 }
 
 impl Adapter {
-    /// The object that holds `suspend` and `managedBy`.
-    pub(super) fn controls_of<'a>(&self, object: &'a Value) -> &'a Value {
-        self.controls.iter().fold(&object["spec"], |value, field| &value[field])
-    }
-
     /// Whether someone else has asked for a workload to be suspended since we suspended it. That changes no value.
     pub(super) fn was_suspended_again(&self, object: &Value, parked_at: Time) -> bool {
+        let Some(suspend) = &self.actions.suspend else { return false };
         let applied = serde_json::from_str(object["metadata"]["annotations"][LAST_APPLIED].str()).unwrap_or_default();
-        let applied_suspends = self.controls_of(&applied)["suspend"].is_true();
+        let (applied_suspends, paths) = (suspend.found_in(&applied).is_some(), suspend.paths());
         object["metadata"]["managedFields"].items().iter().filter(|entry| !is_ours(entry)).any(|entry| {
             let fields = &entry["fieldsV1"];
             // Our write took the field from all its earlier managers.
-            let controls = self.controls.iter().fold(&fields["f:spec"], |value, field| &value[format!("f:{field}")]);
+            let manages =
+                |path: &Vec<&str>| path.iter().fold(fields, |it, field| &it[format!("f:{field}")]).is_object();
             let has_applied = fields["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object();
-            controls["f:suspend"].is_object() || has_applied && applied_suspends && entry["time"].time() >= parked_at
+            paths.iter().all(manages) || has_applied && applied_suspends && entry["time"].time() >= parked_at
         })
+    }
+
+    /// What stands for the pod templates of a kind that declares none.
+    pub(super) fn spec_without_suspension(&self, object: &Value) -> Value {
+        let mut rest = json!({"spec": object["spec"]});
+        let patches = [&self.actions.suspend, &self.actions.resume].into_iter().flatten();
+        for path in patches.flat_map(|patch| patch.paths()) {
+            json_patch::merge(&mut rest, &path.iter().rfold(Value::Null, |inner, field| json!({*field: inner})));
+        }
+        rest["spec"].take()
     }
 }
 

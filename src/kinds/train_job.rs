@@ -1,9 +1,9 @@
-//! `trainer.kubeflow.org` TrainJob. Its pod templates are in a runtime, and reach us through its JobSet.
+//! What TrainJob's declaration cannot say. Its pod templates are in a runtime, and reach us through its JobSet.
 
 use serde_json::{Value, json};
 
 use super::{
-    Adapter, BuiltInProbe, Failure, job_set,
+    Supplement, job_set,
     template::{Role, set_roles},
 };
 use crate::{
@@ -17,20 +17,7 @@ const KIND: Kind = Kind(&KindSpec {
     ..KindSpec::custom(Category::Workload, "TrainJob", "trainer.kubeflow.org", "trainjobs", &["v1alpha1"])
 });
 
-pub const ADAPTER: Adapter = Adapter {
-    fail: Some(fail),
-    own_managers: &["trainer.kubeflow.org/trainjob-controller"],
-    probe: Some(&BuiltInProbe {
-        name: "trainer",
-        lease: "trainer.kubeflow.org",
-        lease_namespace: None,
-        deployment_labels: &[
-            ("app.kubernetes.io/component", &["manager"]),
-            ("app.kubernetes.io/name", &["trainer", "kubeflow-trainer"]),
-        ],
-    }),
-    ..Adapter::new(KIND, read)
-};
+pub const SUPPLEMENT: Supplement = Supplement::new(KIND, read);
 
 fn read(train_job: &Value, workload: &mut Workload) {
     let (spec, trainer) = (&train_job["spec"], &train_job["spec"]["trainer"]);
@@ -44,10 +31,6 @@ fn read(train_job: &Value, workload: &mut Workload) {
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
     workload.fingerprint = Fingerprint::of([("runtime", &spec["runtimeRef"]), ("trainer", &without_count)]);
-    workload.desired_pods = 1;
+    (workload.desired_pods, workload.abilities.editable) = (1, false);
     job_set::read_counts(&train_job["status"]["jobsStatus"], workload);
-}
-
-fn fail(train_job: &Value, failure: &Failure) -> Value {
-    json!({"conditions": failure.conditions(train_job, "Failed", None)})
 }

@@ -25,7 +25,7 @@ pub async fn caught_up(context: &Context) {
 pub async fn lead(context: &Arc<Context>, webhooks: Option<&Webhooks>, options: &Options, tasks: &mut JoinSet<()>) {
     let registration = async {
         match webhooks {
-            Some(webhooks) => webhooks.keep_registered(&context.cluster.client).await,
+            Some(webhooks) => webhooks.keep_registered(&context.cluster).await,
             None => pending().await,
         }
     };

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::api::{ActionStatus, GuardStatus, Text, Time};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Decision {
     pub status: GuardStatus,
     /// To be taken at once, before the status is stored: a controller is about to count a failure.
@@ -29,6 +29,9 @@ pub struct Decision {
 }
 
 pub fn decide(facts: &Facts, now: Time) -> Decision {
+    if let Some(error) = facts.reading_error() {
+        return Decision { status: status::of_unread(facts, error, now), ..Decision::default() };
+    }
     let mut memory = facts.memory().clone();
     outdated::track_template(facts, &mut memory, now);
     memory.released = facts.workload.revision.as_ref().and_then(|revision| revision.since.known());

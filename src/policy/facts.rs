@@ -14,8 +14,8 @@ use super::{
 use crate::{
     api::{GuardStatus, HistoryEntry, Memory, Mode, Text, Time},
     records::{
-        Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Node, Pod,
-        PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
+        Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta, Node,
+        Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
     },
 };
 
@@ -189,6 +189,27 @@ impl Facts {
 
     pub fn owner_of(&self, pod: &Pod) -> Option<&Arc<Workload>> {
         self.family().find(|workload| pod.meta.belongs_to(&workload.meta))
+    }
+
+    /// Whether nothing but a label, which anyone can set, ties the pod to the workload.
+    pub fn is_only_labelled(&self, pod: &Pod) -> bool {
+        let Some(tie) = pod.details().tie.as_ref().filter(|_| self.owner_of(pod).is_none() && !self.is_the_pod(pod))
+        else {
+            return false;
+        };
+        let mut own_pods = self.pods().filter(|pod| pod.details().tie.is_none()).map(|pod| &pod.meta);
+        let is_its_owner = |meta: &Meta| tie.owner_uids.contains(&meta.uid);
+        !self.family().any(|member| is_its_owner(&member.meta)) && !own_pods.any(is_its_owner)
+    }
+
+    /// Whether the workload is a bare pod, and this one.
+    pub fn is_the_pod(&self, pod: &Pod) -> bool {
+        self.workload.meta.key == pod.meta.key
+    }
+
+    /// Why the declaration of its kind, or of a part's, cannot read it.
+    pub fn reading_error(&self) -> Option<&Text> {
+        self.family().map(|member| &member.remarks().error).find(|error| !error.is_empty())
     }
 
     /// Whether the pod has failed, and is replaced only once someone deletes it.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
-    api::{Condition, Conditions, Duration, OperatorProbeSpec, ProbeStatus, Seconds, Text, Time, Truth, human, names},
+    api::{Condition, Conditions, OperatorProbeSpec, ProbeStatus, Seconds, Text, Time, Truth, human, names},
     json::{self, Json},
-    records::{Category, Deployment, Key, Kind, Meta, check_kind_names},
+    records::{Category, Deployment, Key, Kind, Meta, unknown_kind},
 };
 
 const DEFAULT_TIMEOUT: Seconds = 60;
@@ -20,6 +20,8 @@ pub struct Probe {
     pub meta: Meta,
     pub generation: i64,
     pub built_in: bool,
+    /// The UID of the `WorkloadKind` that it is kept for.
+    pub declared_by: Option<Text>,
     pub spec: OperatorProbeSpec,
     pub status: ProbeStatus,
     pub timeout: Seconds,
@@ -45,7 +47,9 @@ impl Operator {
     }
 }
 
-/// The probe that speaks for a kind at an API version: a user's, else ours as it is stored, else ours as it is built in.
+/// The probe that speaks for a kind at an API version: a user's, else a `WorkloadKind`'s, else a bundled one.
+///
+/// `built_in` are those that jobwarden keeps, which need not be stored yet.
 pub fn probe_for<'a>(
     stored: impl Iterator<Item = &'a Arc<Probe>>,
     built_in: &'a [Arc<Probe>],
@@ -57,8 +61,14 @@ pub fn probe_for<'a>(
         _ => kind,
     };
     let serves = |probe: &&Arc<Probe>| probe.serves(if probe.built_in { operated_as } else { kind });
-    let best_stored = stored.filter(serves).min_by_key(|probe| (probe.built_in, &probe.meta.key.name));
-    best_stored.or_else(|| built_in.iter().find(serves))
+    let stored: Vec<_> = stored.collect();
+    let candidates = stored.iter().map(|probe| (*probe, false)).chain(built_in.iter().map(|probe| (probe, true)));
+    let (best, _) = candidates.filter(|(probe, _)| serves(probe)).min_by_key(|(probe, is_unstored)| {
+        (probe.built_in, probe.declared_by.is_some(), *is_unstored, &probe.meta.key.name)
+    })?;
+    // One that an earlier release stored does not list the kinds that have come since.
+    let as_stored = stored.into_iter().find(|probe| probe.built_in && probe.meta.key == best.meta.key);
+    as_stored.filter(|_| !kind.is_original).or(Some(best))
 }
 
 /// A Lease as the prober has seen it, timed on our own monotonic clock.
@@ -106,10 +116,12 @@ impl Probe {
     pub fn new(meta: Meta, object: &Value, supported: &[Kind]) -> Self {
         let spec = json::parse::<OperatorProbeSpec>(&object["spec"], "spec");
         let timeout = spec.as_ref().map_err(String::clone).and_then(|spec| check(spec, supported));
+        let owner = &object["metadata"]["ownerReferences"][0];
         Self {
             meta,
             generation: object["metadata"]["generation"].as_i64().unwrap_or_default(),
             built_in: object["metadata"]["labels"][names::BUILT_IN_LABEL].is_true(),
+            declared_by: (owner["kind"] == Kind::WORKLOAD_KIND.name).then(|| owner["uid"].text()),
             status: json::parse(&object["status"], "").unwrap_or_default(),
             spec: spec.unwrap_or_default(),
             timeout: *timeout.as_ref().unwrap_or(&DEFAULT_TIMEOUT),
@@ -118,7 +130,7 @@ impl Probe {
     }
 
     pub fn serves(&self, kind: Kind) -> bool {
-        self.spec.kinds.iter().any(|name| name == kind.name)
+        self.spec.kinds.iter().any(|name| kind.is_named(name))
     }
 
     pub fn poll_interval(&self) -> Seconds {
@@ -257,16 +269,12 @@ impl Probe {
 
 /// Returns the timeout.
 fn check(spec: &OperatorProbeSpec, supported: &[Kind]) -> Result<Seconds, String> {
-    check_kind_names(&spec.kinds, supported)?;
-    if let Some(deployment) = &spec.deployment {
-        match (&deployment.name, &deployment.selector) {
-            (None, Some(selector)) if *selector != Default::default() => selector.check("spec.deployment.selector")?,
-            (Some(_), None) => {}
-            _ => return Err("spec.deployment: give either a name or a selector that is not empty".into()),
-        }
+    if let Some((index, name)) = unknown_kind(&spec.kinds, supported) {
+        let choices: Vec<_> = supported.iter().map(Kind::to_string).collect();
+        return Err(format!(
+            "spec.kinds[{index}]: \"{name}\" is not a supported kind: use one of {}",
+            choices.join(", ")
+        ));
     }
-    match Duration::field(spec.timeout.as_ref(), "spec.timeout")? {
-        Some(0) => Err("spec.timeout: it must be above zero".into()),
-        timeout => Ok(timeout.unwrap_or(DEFAULT_TIMEOUT)),
-    }
+    Ok(spec.checked_timeout()?.unwrap_or(DEFAULT_TIMEOUT))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Facts, resources::EffectiveResources};
+use super::{Cause, Facts, resources::EffectiveResources};
 use crate::{
     api::{GuardStatus, Memory, Parked, Phase, Revision, Text, Time, names},
     records::{Coverage, Kind, Meta, Pod, Workload},
@@ -17,11 +17,21 @@ pub fn fingerprint(facts: &Facts) -> Text {
     facts.workload.fingerprint.text(if is_edited_by_kueue { Coverage::WithoutKueueFields } else { Coverage::Full })
 }
 
+pub fn schedule(cron_job: &Workload) -> Text {
+    cron_job
+        .cron_terms
+        .as_ref()
+        .map(|terms| format!("{} {}", terms.schedule, terms.time_zone).into())
+        .unwrap_or_default()
+}
+
 /// Why a parked workload or pool is to be released, if it is.
 pub fn release_reason(parked: &Parked, facts: &Facts, resources: &EffectiveResources) -> Option<&'static str> {
     let sees_limits = facts.access.sees_all(Kind::LIMIT_RANGE) && facts.access.sees_all(Kind::RESOURCE_QUOTA);
     if !facts.workload.fingerprint.matches(&parked.fingerprint) {
         Some("its template was changed")
+    } else if !parked.schedule.is_empty() && parked.schedule != schedule(&facts.workload) {
+        Some("its schedule was changed")
     } else if parked.checkable && sees_limits && resources.violation.is_none() {
         Some("the limit that it broke was relaxed")
     } else if facts.workload.release_requested {
@@ -33,13 +43,20 @@ pub fn release_reason(parked: &Parked, facts: &Facts, resources: &EffectiveResou
 
 /// The guard's or the pool's message while it is parked.
 pub fn explain(parked: &Parked, workload: &Workload) -> String {
-    let edit = if workload.abilities.editable {
+    let edit = if !parked.schedule.is_empty() {
+        "change its schedule"
+    } else if workload.has_pods_on_demand {
+        "correct its spec"
+    } else if workload.abilities.editable {
         "correct its pod template"
     } else {
         "recreate it, since its pod template cannot be edited"
     };
     let relax = if parked.checkable { "relax the limit, " } else { "" };
     let command = format!("jobwarden release {}", workload.meta.key.to_string().to_lowercase());
+    if parked.cause == Cause::QueueMisconfigured.name() {
+        return format!("{}. Parked by rule \"{}\". Once that is mended, run `{command}`", parked.message, parked.rule);
+    }
     format!(
         "{}. Parked by rule \"{}\". To go on, {relax}{edit}, or run `{command}` (the annotation {})",
         parked.message,

@@ -1,4 +1,4 @@
-//! A workload's phase, its cause and what is to be done, in each of its three states: ended, parked or under way.
+//! A workload's phase, its cause and what is to be done, in each of its states: ended, stopping, parked or under way.
 
 use super::{
     Cause, Facts,
@@ -33,10 +33,12 @@ impl State {
         // An operator may erase our failure from a workload's status, and copy its child's only later.
         let of_delegate =
             facts.delegate().and_then(|child| child.end()).filter(|end| detect::our_failure(end).is_some());
-        let mut state = match (facts.workload.end().or(of_delegate), &facts.workload.parked) {
-            (Some(end), _) => ended(facts, end, memory),
-            (None, Some(mark)) => parked(facts, mark, resources, memory, now),
-            (None, None) => under_way(facts, resources, new_failures, memory, now),
+        let told_to_fail = facts.workload.remarks().told_to_fail.as_ref();
+        let mut state = match (facts.workload.end().or(of_delegate), told_to_fail, &facts.workload.parked) {
+            (Some(end), ..) => ended(facts, end, memory, now),
+            (None, Some(end), _) => stopping(facts, end, memory, now),
+            (None, None, Some(mark)) => parked(facts, mark, resources, memory, now),
+            (None, None, None) => under_way(facts, resources, new_failures, memory, now),
         };
         // Deletion always wins.
         if facts.workload.meta.is_deleting() {
@@ -50,8 +52,12 @@ fn taken(action: RuleAction, rule: &str, message: &str) -> ActionStatus {
     ActionStatus { action, rule: rule.into(), outcome: ActionState::Taken, message: message.into() }
 }
 
-fn ended(facts: &Facts, end: &End, memory: &mut Memory) -> State {
-    let finding = end.failed.then(|| detect::failure_of(facts, end));
+fn ended(facts: &Facts, end: &End, memory: &mut Memory, now: Time) -> State {
+    // Not every kind says when it ended.
+    let first_seen =
+        facts.previous.as_ref().filter(|old| old.phase == Phase::Failed).and_then(|old| old.since).unwrap_or(now);
+    let finding =
+        end.failed.then(|| detect::failure_of(facts, end)).map(|it| Finding { since: it.since.or(first_seen), ..it });
     let clock =
         |finding: &Finding| Clock { cause: finding.cause.into(), since: finding.since, pod: finding.pod_name() };
     (memory.clocks, memory.owed_since) = (finding.iter().map(clock).collect(), None);
@@ -61,6 +67,21 @@ fn ended(facts: &Facts, end: &End, memory: &mut Memory) -> State {
         due.shown = Some((ours, taken(RuleAction::Fail, rule, "It was ended as failed")));
     }
     State { phase: if end.failed { Phase::Failed } else { Phase::Succeeded }, finding, due }
+}
+
+/// Its operator has been told to stop it, and may be dead, or have exit handlers to run first.
+fn stopping(facts: &Facts, end: &End, memory: &mut Memory, now: Time) -> State {
+    let mut state = ended(facts, end, memory, now);
+    if let Some((_, status)) = &mut state.due.shown {
+        status.message = "Its operator was told to stop it, and has yet to end it".into();
+    }
+    let made_since = facts.pods.iter().filter(|each| each.pod.is_live() && each.pod.meta.created >= end.time);
+    let blocker = made_since.filter_map(|each| detect::blocked_pod(each, facts, now)).find(|it| !it.cause.is_waiting());
+    if let Some((finding, blocker)) = state.finding.as_mut().zip(blocker) {
+        finding.message =
+            format!("It was told to stop, and what it runs on its way out is blocked. {}", blocker.message);
+    }
+    State { phase: Phase::Stuck, ..state }
 }
 
 fn parked(facts: &Facts, mark: &Parked, resources: &EffectiveResources, memory: &mut Memory, now: Time) -> State {

@@ -1,6 +1,6 @@
 //! A kind of object, as data: where the API serves it, and how its workloads behave.
 //!
-//! Kubernetes' kinds and our own are declared here. Those of other projects are in the registry, `crate::kinds`,
+//! Kubernetes' kinds and our own are declared here. Those of other projects are in the registry of `crate::kinds`,
 //! which the policy module cannot see: it asks a kind what it can do, and never which it is.
 
 use std::{
@@ -21,6 +21,8 @@ pub enum Category {
     Policy,
     Guard,
     Probe,
+    /// A `WorkloadKind`.
+    Declaration,
     /// A queue's record of whether a workload is admitted, such as Kueue's Workload.
     QueueEntry,
     /// A gang scheduler's record of whether a workload's pods may be placed.
@@ -56,6 +58,8 @@ pub enum PodSource {
     Operator,
     /// Its operator makes children that make the pods, and has to keep driving them.
     Children,
+    /// Its operator makes children as it sees fit, and may make pods too.
+    Parts,
     /// Its operator makes Jobs, which replace their own pods.
     Jobs,
     /// Its operator hands it over to one child of this kind, which has its pod templates and its own operator.
@@ -72,12 +76,17 @@ pub enum StopBy {
     Failing,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct KindSpec {
     pub name: &'static str,
     pub group: &'static str,
     pub plural: &'static str,
-    /// The versions that we can read, the preferred one first.
+    pub short_names: &'static [&'static str],
+    /// Whether a kind of another group had its name first, so that it goes by `Kind.group`.
+    pub shares_name: bool,
+    /// Whether the first release knew it. Policies and probes that were written for that release mean only such kinds.
+    pub is_original: bool,
+    /// The versions that we can read, the preferred one first. Empty: any.
     pub versions: &'static [&'static str],
     pub namespaced: bool,
     /// Whether it comes from a CRD, or from an API that not every cluster serves, and so may be absent.
@@ -104,6 +113,9 @@ impl KindSpec {
             name,
             group,
             plural,
+            short_names: &[],
+            shares_name: false,
+            is_original: true,
             versions,
             namespaced: true,
             is_custom: true,
@@ -147,10 +159,12 @@ impl Kind {
     pub const CRON_JOB: Self = Self(&KindSpec {
         pod_source: PodSource::Runs,
         children: &[Self::JOB],
+        short_names: &["cj"],
         ..KindSpec::built_in(Category::Workload, "CronJob", "batch", "cronjobs")
     });
 
-    pub const POD: Self = Self(&KindSpec::built_in(Category::Pod, "Pod", "", "pods"));
+    pub const POD: Self =
+        Self(&KindSpec { short_names: &["po"], ..KindSpec::built_in(Category::Pod, "Pod", "", "pods") });
     pub const EVENT: Self = Self(&KindSpec::built_in(Category::Event, "Event", "", "events"));
     pub const NODE: Self = Self(&KindSpec::built_in(Category::Node, "Node", "", "nodes").cluster_scoped());
     pub const NAMESPACE: Self =
@@ -186,7 +200,22 @@ impl Kind {
     pub const JOB_GUARD: Self = Self(&KindSpec::ours(Category::Guard, "JobGuard", "jobguards"));
     pub const OPERATOR_PROBE: Self =
         Self(&KindSpec::ours(Category::Probe, "OperatorProbe", "operatorprobes").cluster_scoped());
+    pub const WORKLOAD_KIND: Self =
+        Self(&KindSpec::ours(Category::Declaration, "WorkloadKind", "workloadkinds").cluster_scoped());
     pub const RUNNER_POOL: Self = Self(&KindSpec::ours(Category::Pool, "RunnerPool", "runnerpools"));
+
+    /// Whether even their descriptions are the same. A declaration may be edited.
+    pub fn is_identical(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+
+    /// Whether this is its `Kind.group`, or its `Kind` where that is not another's.
+    pub fn is_named(self, written: &str) -> bool {
+        match written.split_once('.') {
+            Some((name, group)) => (name, group) == (self.name, self.group),
+            None => written == self.name && !self.shares_name,
+        }
+    }
 
     pub fn is_guarded(self) -> bool {
         self.category == Category::Workload
@@ -288,7 +317,7 @@ impl Hash for Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
+        if self.shares_name { write!(f, "{}.{}", self.name, self.group) } else { f.write_str(self.name) }
     }
 }
 
@@ -298,16 +327,7 @@ impl fmt::Debug for Kind {
     }
 }
 
-/// Checks the `spec.kinds` of a policy or a probe.
-pub fn check_kind_names(names: &[String], supported: &[Kind]) -> Result<(), String> {
-    for (index, name) in names.iter().enumerate() {
-        if supported.iter().all(|kind| kind.name != name) {
-            let choices: Vec<_> = supported.iter().map(|kind| kind.name).collect();
-            return Err(format!(
-                "spec.kinds[{index}]: \"{name}\" is not a supported kind: use one of {}",
-                choices.join(", ")
-            ));
-        }
-    }
-    Ok(())
+/// The first of a policy's or a probe's `spec.kinds` that names none of these.
+pub fn unknown_kind<'a>(names: &'a [String], known: &[Kind]) -> Option<(usize, &'a String)> {
+    names.iter().enumerate().find(|(_, name)| !known.iter().any(|kind| kind.is_named(name)))
 }

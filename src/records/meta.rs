@@ -24,7 +24,7 @@ impl Key {
 
     /// The key of this workload's guard.
     pub fn guard(&self) -> Self {
-        Self::new(Kind::JOB_GUARD, &self.namespace, &guard_name(self.kind.name, &self.name).into())
+        Self::new(Kind::JOB_GUARD, &self.namespace, &guard_name(&self.kind.to_string(), &self.name).into())
     }
 
     /// The object's namespace, or the whole cluster if it has none.

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use super::{Demands, Kind, Meta, Node, Note};
+use super::{Demands, Key, Kind, Labels, Meta, Node, Note};
 use crate::api::{Text, Time, Truth};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -32,6 +32,8 @@ pub struct Pod {
     pub charged: bool,
     /// Whether it asks to stay on an unreachable node for longer than Kubernetes' default.
     pub tolerates_loss: bool,
+    /// Whether its `restartPolicy` lets it end.
+    pub runs_once: bool,
     /// It was deleted, and is remembered so that its end can be counted.
     pub gone: bool,
     /// The version at which the watch showed it end. Absent if it had already ended when it was listed.
@@ -65,6 +67,29 @@ pub struct Details {
     pub index: Option<IndexAttempt>,
     pub origin: Text,
     pub idle: bool,
+    /// Whether its role is one in which another pod can stand in for it.
+    pub is_expendable: bool,
+    pub tie: Option<Box<Tie>>,
+    /// If it has no owner of a kind that we know.
+    pub bare: Option<Box<BarePod>>,
+}
+
+/// A workload that a pod's label names, and that is not the pod's controller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tie {
+    pub kind: Kind,
+    pub name: Text,
+    /// Of all the pod's owner references.
+    pub owner_uids: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BarePod {
+    pub labels: Labels,
+    pub ignored: bool,
+    /// As `Kind.group`. Empty if it has no owner.
+    pub owner_kind: Text,
+    pub owner_name: Text,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -160,6 +185,9 @@ static NO_DETAILS: Details = Details {
     index: None,
     origin: Text::EMPTY,
     idle: false,
+    is_expendable: false,
+    tie: None,
+    bare: None,
 };
 
 impl Pod {
@@ -169,6 +197,15 @@ impl Pod {
 
     pub fn details(&self) -> &Details {
         self.details.as_deref().unwrap_or(&NO_DETAILS)
+    }
+
+    pub fn tie_key(&self) -> Option<Key> {
+        self.details().tie.as_ref().map(|tie| Key::new(tie.kind, &self.meta.key.namespace, &tie.name))
+    }
+
+    /// Whether its label names this workload, and not an earlier one of the same name.
+    pub fn is_tied_to(&self, workload: &Meta) -> bool {
+        self.tie_key().is_some_and(|key| key == workload.key) && self.meta.created >= workload.created
     }
 
     pub fn has_ended(&self) -> bool {

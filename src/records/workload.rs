@@ -1,6 +1,6 @@
 //! A workload of any kind, in the one shape that the policy module knows.
 
-use super::{ContainerKind, CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta};
+use super::{ContainerKind, CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta, Pod, PodPhase};
 use crate::api::{JobGuard, JobGuardSpec, Parked, ResourceList, Revision, Text, Time, WorkloadRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +28,8 @@ pub struct Workload {
     pub indexed: bool,
     /// The fewest pods that it should have now, if it is not suspended.
     pub desired_pods: u32,
+    /// Whether nothing says how many pods it should have, as with a workflow.
+    pub has_pods_on_demand: bool,
     pub progress: Progress,
     pub abilities: Abilities,
     /// Of a CronJob.
@@ -36,7 +38,26 @@ pub struct Workload {
     pub job_terms: Option<Box<JobTerms>>,
     /// Of a workload that restarts its Jobs together.
     pub gang_terms: Option<Box<GangTerms>>,
+    pub remarks: Option<Box<Remarks>>,
 }
+
+/// What few workloads have, kept apart so that the others stay small.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Remarks {
+    /// Why its kind's declaration cannot read it. Nothing is then known of it but its metadata.
+    pub error: Text,
+    /// Whether its own status says that it waits for its turn.
+    pub is_queued: bool,
+    /// What its operator says of its wait.
+    pub message: Text,
+    /// The API server's refusal of its pods, as its own status has it.
+    pub refusal: Text,
+    /// The failure that we have asked for, while it has not ended.
+    pub told_to_fail: Option<End>,
+}
+
+static NO_REMARKS: Remarks =
+    Remarks { error: Text::EMPTY, is_queued: false, message: Text::EMPTY, refusal: Text::EMPTY, told_to_fail: None };
 
 /// What the workload's own status says.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,6 +93,8 @@ pub struct Abilities {
     pub no_fail: Option<&'static str>,
     /// Why `Park` is not safe.
     pub no_park: Option<&'static str>,
+    /// Whether `Fail` only tells its operator, which then stops its pods in its own way.
+    pub stops_itself: bool,
     /// Whether its pod templates can be corrected in place.
     pub editable: bool,
     pub deletion: Deletion,
@@ -154,6 +177,25 @@ pub struct ContainerShape {
 }
 
 impl Workload {
+    /// A pod that belongs to no workload, as one of its own.
+    pub fn of_pod(pod: &Pod) -> Self {
+        let (details, bare) = (pod.details(), pod.details().bare.as_deref());
+        let end = matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed).then(|| End {
+            failed: pod.phase == PodPhase::Failed,
+            reason: details.reason.clone(),
+            message: details.message.clone(),
+            time: pod.ended(),
+        });
+        Self {
+            meta: pod.meta.clone(),
+            api_version: "v1".into(),
+            labels: bare.map(|bare| bare.labels.clone()).unwrap_or_default(),
+            ignored: bare.is_some_and(|bare| bare.ignored),
+            progress: Progress { seen: true, started: pod.started, end: end.map(Box::new), ..Progress::default() },
+            ..Self::default()
+        }
+    }
+
     pub fn name(&self) -> &Text {
         &self.meta.key.name
     }
@@ -164,6 +206,10 @@ impl Workload {
 
     pub fn end(&self) -> Option<&End> {
         self.progress.end.as_deref()
+    }
+
+    pub fn remarks(&self) -> &Remarks {
+        self.remarks.as_deref().unwrap_or(&NO_REMARKS)
     }
 
     pub fn revision_number(&self) -> u32 {

@@ -41,7 +41,7 @@ pub fn router(shared: Shared) -> Router {
 
 async fn new_job(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> {
     let View::Fresh(access) = &write.view else { return None };
-    let job = record::<Workload>(Kind::JOB, &write.object, write)?;
+    let job = record::<Workload>(Kind::JOB, &write.object, write, cache)?;
     let scope = job.meta.key.scope();
     let is_watched = cache.watch_state(Kind::JOB, &scope).is_some();
     if !is_watched || !admission::may_edit(&job, &cache.store().policies_in(&scope), access) {
@@ -62,7 +62,7 @@ async fn new_pod(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> 
         View::Stale(_) => Time::UNKNOWN,
         View::Cold => return None,
     };
-    let pod = record::<Pod>(Kind::POD, &write.object, write)?;
+    let pod = record::<Pod>(Kind::POD, &write.object, write, cache)?;
     let store = cache.store();
     let owner = store.owner(&pod.meta).filter(|owner| store.marked_pods(&owner.meta).next().is_some())?;
     match admission::on_pod_creation(&pod, owner, &store.pods_of(&owner.meta.key), now) {
@@ -76,8 +76,8 @@ async fn new_pod(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> 
 }
 
 async fn pod_status(write: &Write, shared: &Shared) -> Option<Reply> {
-    let before = record::<Pod>(Kind::POD, &write.old_object, write)?;
-    let after = record::<Pod>(Kind::POD, &write.object, write)?;
+    let before = record::<Pod>(Kind::POD, &write.old_object, write, &shared.cache)?;
+    let after = record::<Pod>(Kind::POD, &write.object, write, &shared.cache)?;
     let now = clock::now();
     // The pod itself shows that we changed its phase, so keeping that needs no cache.
     let marks = match (admission::repeated(&before, &after, now), &write.view) {
@@ -124,8 +124,9 @@ fn gather(pod: Arc<Pod>, access: &Arc<Access>, cache: &Cache) -> Option<(Facts, 
     Some((store.facts_above(store.owner(&pod.meta)?, access), store.pod_facts(pod)))
 }
 
-fn record<T: Stored>(kind: Kind, object: &Value, write: &Write) -> Option<Arc<T>> {
-    Record::read(kind, object)?.or_in(&write.namespace).as_().cloned()
+fn record<T: Stored>(kind: Kind, object: &Value, write: &Write, cache: &Cache) -> Option<Arc<T>> {
+    let registry = cache.store().registry().clone();
+    Record::read(kind, object, &registry)?.or_in(&write.namespace).as_().cloned()
 }
 
 async fn wait_for(cache: &Cache, is_there: impl Fn(&Store) -> bool) {

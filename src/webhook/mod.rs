@@ -21,7 +21,7 @@ use certificate::{BUNDLE, CERTIFICATE, KEY};
 use registration::KeySecret;
 pub use review::Shared;
 
-use crate::clock;
+use crate::{client::Cluster, clock};
 
 /// A certificate in memory ends with its process.
 const IN_MEMORY_LIFETIME: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -129,9 +129,12 @@ impl Webhooks {
         }
     }
 
-    async fn register(&self, client: &Client, trusted_since: &mut Instant) -> anyhow::Result<()> {
+    async fn register(&self, cluster: &Cluster, trusted_since: &mut Instant) -> anyhow::Result<()> {
+        let client = &cluster.client;
         let (name, lifetime) = match &self.route {
-            Route::Url { url, pair } => return registration::register(client, url, &pair.0).await,
+            Route::Url { url, pair } => {
+                return registration::register(client, url, &pair.0, &cluster.registry.get()).await;
+            }
             Route::Service { issuer: Issuer::External, .. } => return Ok(()),
             Route::Service { name, lifetime, .. } => (name, *lifetime),
         };
@@ -148,10 +151,10 @@ impl Webhooks {
     }
 
     /// The leader's part. It never ends.
-    pub async fn keep_registered(&self, client: &Client) {
+    pub async fn keep_registered(&self, cluster: &Cluster) {
         let mut trusted_since = Instant::now();
         loop {
-            let result = self.register(client, &mut trusted_since).await;
+            let result = self.register(cluster, &mut trusted_since).await;
             if let Err(error) = &result {
                 warn!(%error, "cannot register the webhooks");
                 trusted_since = Instant::now();

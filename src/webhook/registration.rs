@@ -18,6 +18,7 @@ use super::certificate::Keys;
 use crate::{
     api::names,
     client::{Error, post_params},
+    kinds::Registry,
 };
 
 /// The certificate's Secret, in the connection's default namespace.
@@ -62,13 +63,13 @@ pub async fn trust(client: &Client, name: &str, bundle: &str) -> Result<bool, Er
 }
 
 /// Makes the whole configuration, for an operator that runs outside the cluster.
-pub async fn register(client: &Client, url: &http::Uri, certificate: &str) -> anyhow::Result<()> {
+pub async fn register(client: &Client, url: &http::Uri, certificate: &str, registry: &Registry) -> anyhow::Result<()> {
     let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let webhooks = webhooks_at(url, certificate)?;
+    let webhooks = webhooks_at(url, certificate, registry)?;
     let written = match configurations.get_opt(names::COMPONENT).await.map_err(Error::from)? {
         Some(existing) => {
-            let registered = existing.webhooks.iter().flatten().map(|webhook| &webhook.client_config);
-            if registered.eq(webhooks.iter().map(|webhook| &webhook.client_config)) {
+            let ours = |webhook: &MutatingWebhook| (webhook.client_config.clone(), webhook.match_conditions.clone());
+            if existing.webhooks.iter().flatten().map(ours).eq(webhooks.iter().map(ours)) {
                 return Ok(());
             }
             let updated = MutatingWebhookConfiguration { webhooks: Some(webhooks), ..existing };
@@ -86,13 +87,18 @@ pub async fn register(client: &Client, url: &http::Uri, certificate: &str) -> an
     Ok(())
 }
 
-fn webhooks_at(url: &http::Uri, certificate: &str) -> anyhow::Result<Vec<MutatingWebhook>> {
+fn webhooks_at(url: &http::Uri, certificate: &str, registry: &Registry) -> anyhow::Result<Vec<MutatingWebhook>> {
     let outside_kube_system = LabelSelectorRequirement {
         key: "kubernetes.io/metadata.name".into(),
         operator: "NotIn".into(),
         values: Some(vec!["kube-system".into()]),
     };
-    let mut webhooks: Vec<MutatingWebhook> = serde_saphyr::from_str(include_str!("webhooks.yaml"))?;
+    // As the chart does for `extraPodOwnerKinds`.
+    let retried =
+        registry.adapters().iter().filter(|adapter| adapter.declared_by().is_some() && adapter.remakes_pods());
+    let owner_kinds: String = retried.map(|adapter| format!("'{}', ", adapter.kind.name)).collect();
+    let yaml = include_str!("webhooks.yaml").replace("owner.kind in [", &format!("owner.kind in [{owner_kinds}"));
+    let mut webhooks: Vec<MutatingWebhook> = serde_saphyr::from_str(&yaml)?;
     for webhook in &mut webhooks {
         let path = webhook.name.split('.').next().unwrap_or_default();
         webhook.client_config = WebhookClientConfig {

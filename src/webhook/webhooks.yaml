@@ -25,7 +25,7 @@
     - name: belongs-to-a-batch-workload
       expression: >-
         has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster'])
 - name: replacements.jobwarden.dev
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -37,4 +37,4 @@
     - name: belongs-to-a-batch-workload
       expression: >-
         has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster'])

@@ -7,6 +7,7 @@ mod blindness;
 mod check;
 mod client;
 mod credentials;
+mod declared;
 mod differential;
 mod election;
 mod faults;

@@ -48,6 +48,8 @@ fn a_manifest_gets_the_cause_that_it_would_be_stuck_with_and_nothing_is_stored()
         (claimed(), ("Stuck/MissingReference", "PersistentVolumeClaim")),
         (json!([claimed(), claim]), ("Stuck/VolumeUnavailable", "StorageClass")),
         (cron_job("new", json!({"schedule": "0 0 30 2 *"})), ("Stuck/ScheduleInvalid", "never")),
+        (cron_job("new", json!({"schedule": "61 * * * *"})), ("Stuck/ScheduleInvalid", "spec.schedule")),
+        (cron_job("new", json!({"timeZone": "Europe/Londn"})), ("Stuck/ScheduleInvalid", "spec.timeZone")),
         (pod(json!({"nodeSelector": {"pool": "a"}})), clear),
         (secret(json!({"name": "there"})), clear),
         (secret(json!({"name": "db", "optional": true})), clear),

@@ -17,6 +17,8 @@ use support::*;
 
 type Lines = BTreeSet<String>;
 
+const ANY_STRING: &str = "any string";
+
 #[track_caller]
 fn assert_still_offered(list: &str, today: &Lines) {
     let path = format!("tests/interface/{list}.txt");
@@ -26,7 +28,10 @@ fn assert_still_offered(list: &str, today: &Lines) {
         fs::write(&path, released.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
     }
     assert!(!released.is_empty(), "{path} is empty");
-    let lost: Vec<_> = released.difference(today).collect();
+    let is_widened = |line: &&String| {
+        line.split_once(" may be ").is_some_and(|(field, _)| today.contains(&format!("{field} may be {ANY_STRING}")))
+    };
+    let lost: Vec<_> = released.difference(today).filter(|line| !is_widened(line)).collect();
     assert!(lost.is_empty(), "these lines of {path} no longer hold: {lost:#?}");
 }
 

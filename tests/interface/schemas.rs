@@ -14,6 +14,9 @@ fn describe(path: &str, schema: &Value, root: &Value, lines: &mut Lines) {
     for choice in items(&schema["enum"]).iter().filter_map(Value::as_str) {
         lines.insert(format!("{path} may be {choice}"));
     }
+    if schema["type"] == "string" && schema["enum"].is_null() && schema["pattern"].is_null() {
+        lines.insert(format!("{path} may be {ANY_STRING}"));
+    }
     if let Some(default) = schema.get("default") {
         lines.insert(format!("{path} defaults to {default}"));
     }

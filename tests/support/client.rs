@@ -17,9 +17,11 @@ pub struct Client(kube::Client);
 const CLUSTER_WIDE: &[&str] = &[
     "Namespace",
     "Node",
+    "PersistentVolume",
     "RuntimeClass",
     "ClusterJobPolicy",
     "OperatorProbe",
+    "WorkloadKind",
     "CustomResourceDefinition",
     "MutatingWebhookConfiguration",
     "ClusterRole",

@@ -122,3 +122,29 @@ pub fn text(value: &Value) -> &str {
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+/// The declaration of a kind that no project has, in `example.com`.
+pub fn declaration(kind: &str, spec: Value) -> Value {
+    let base = json!({
+        "group": "example.com",
+        "kind": kind,
+        "podLabel": format!("example.com/{}", kind.to_lowercase()),
+        "succeeded": "object.status.state == 'Done'",
+        "failed": "object.status.state == 'Error'",
+        "suspended": "object.spec.paused",
+        "podSets": "[{'name': 'main', 'count': object.spec.workers, 'template': object.spec.template}]",
+        "actions": {
+            "fail": {"status": {"state": "Error", "message": "$(message)"}},
+            "suspend": {"spec": {"paused": true}},
+            "resume": {"spec": {"paused": false}},
+            "retry": "DeletePod",
+        },
+    });
+    ours("WorkloadKind", &format!("{}s.example.com", kind.to_lowercase()), merged(base, spec))
+}
+
+/// A workload of such a kind.
+pub fn invented(kind: &str, name: &str, spec: Value) -> Value {
+    let spec = merged(json!({"workers": 1, "template": template(json!({}))}), spec);
+    object("example.com/v1", kind, name, json!({"spec": spec}))
+}

@@ -34,7 +34,8 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch{{ if .Values.defaultPolicy }}, create{{ end }}]}
   - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
-  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status], verbs: [update]}
+  - {apiGroups: [jobwarden.dev], resources: [workloadkinds], verbs: [list, watch]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status], verbs: [update]}
   {{- if and $acts (not .Values.certManager.enabled) }}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, patch]}
   {{- end }}
@@ -47,15 +48,24 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs, jaxjobs, paddlejobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards/status, jobpolicies/status, runnerpools/status], verbs: [update]}
 {{- include "jobwarden.bindings" (list . "observe" (.Values.namespaces | default $everywhere)) }}
+{{ include "jobwarden.clusterRole" (list . "declared-kinds") }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {jobwarden.dev/aggregate-to-jobwarden: "true"}
+{{- include "jobwarden.bindings" (list . "declared-kinds" (.Values.namespaces | default $everywhere)) }}
 {{ include "jobwarden.clusterRole" (list . "probe") }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
@@ -72,9 +82,14 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [pytorchjobs, pytorchjobs/status, tfjobs, tfjobs/status, xgboostjobs, xgboostjobs/status, mpijobs, mpijobs/status]
     verbs: [patch]
+  - {apiGroups: [kubeflow.org], resources: [jaxjobs, jaxjobs/status, paddlejobs, paddlejobs/status], verbs: [patch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [patch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [patch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, sparkapplications/status], verbs: [patch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
 {{- include "jobwarden.bindings" (list . "act" (.Values.namespaces | default $everywhere)) }}
 {{- end }}

@@ -23,6 +23,9 @@ pub(super) fn plan(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts) -> Re
 /// For a workload that we failed. Its operator may be dead, or leave pods running by default.
 pub fn see_through(facts: &Facts, cause: Cause, end: &End) -> Vec<Action> {
     let mut actions = Vec::new();
+    if facts.workload.abilities.stops_itself {
+        return actions;
+    }
     for child in facts.children.iter().filter(|child| child.end().is_none() && !child.meta.is_deleting()) {
         actions.push(match child.kind().stop_by {
             StopBy::Deleting => Action::Stop(child.meta.clone()),

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::Action;
 use crate::{
-    api::{Seconds, Time},
+    api::{RuleAction, Seconds, Time},
     policy::{Authority, Cause, Facts, finding::Finding, rules::RuleMatch},
-    records::Pod,
+    records::{Kind, Pod},
 };
 
 /// For how long a refusal is taken to hold.
@@ -46,6 +46,18 @@ impl Hold {
 /// Whether a rule may act on this finding at all.
 pub fn check(finding: &Finding) -> Result<(), Hold> {
     finding.doubt.map_or(Ok(()), |doubt| Err(Hold::because(doubt)))
+}
+
+/// Whether the rule's action applies to this kind of workload.
+pub(super) fn check_kind(action: RuleAction, facts: &Facts) -> Result<(), Hold> {
+    let kind = facts.workload.kind();
+    if kind == Kind::POD {
+        return Err(Hold::because("a pod that belongs to no known kind is only reported on"));
+    }
+    if action.is_on_workload() && !facts.policy().may_stop(kind) {
+        return Err(Hold::because(format!("only a policy that has {kind} or * among its kinds fails or parks one")));
+    }
+    Ok(())
 }
 
 /// What refused a pod may be gone, and its controller not have tried again. So `for` has to end with a fresh refusal.

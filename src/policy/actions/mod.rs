@@ -130,6 +130,7 @@ enum Step {
 
 fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, retries_left: &mut u32, now: Time) -> Result<Step, Hold> {
     if matched.rule.action != RuleAction::Report {
+        gate::check_kind(matched.rule.action, facts)?;
         gate::check(&matched.finding)?;
         gate::check_named(matched)?;
     }

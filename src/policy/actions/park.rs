@@ -2,8 +2,8 @@
 
 use super::{Action, Evidence, Hold, fail};
 use crate::{
-    api::{Memory, Parked, StoppedBy, Time, Truth},
-    policy::{Facts, detect::without_log, finding::Subject, outdated, rules::RuleMatch, runs},
+    api::{Memory, Parked, StoppedBy, Text, Time, Truth},
+    policy::{Cause, Facts, detect::without_log, finding::Subject, outdated, rules::RuleMatch, runs},
     records::{Category, Pod, Workload},
 };
 
@@ -27,6 +27,7 @@ pub(super) fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, now: Tim
     if facts.operators.iter().any(|operator| operator.alive == Truth::False && operator.kind.is_custom) {
         return Err(Hold::Until("its operator is back"));
     }
+    let is_about_schedule = matches!(finding.cause, Cause::ScheduleInvalid | Cause::ScheduleMissed);
     let mark = Parked {
         fingerprint: outdated::fingerprint(facts),
         cause: finding.cause.into(),
@@ -35,6 +36,7 @@ pub(super) fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, now: Tim
         since: now,
         checkable: finding.checkable,
         stopped_by: who_stops(facts)?,
+        schedule: if is_about_schedule { outdated::schedule(&facts.workload) } else { Text::EMPTY },
     };
     Ok(Action::Park { evidence: Evidence::of(finding), mark })
 }

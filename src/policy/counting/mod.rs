@@ -160,6 +160,8 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
             }
             let is_current = outdated::is_of_revision(&pod.meta, &facts.workload)
                 && outdated::is_of_template(&pod.meta, memory)
+                && !pod.details().is_expendable
+                && !facts.is_only_labelled(pod)
                 && (pod.phase == PodPhase::Succeeded || pod.ended() >= in_force_since);
             uncounted.push(Uncounted { entry, failure: detect::failed_pod(each, facts.policy()), is_current });
         }

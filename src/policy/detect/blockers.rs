@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    blocked_pod, crash_loops, failed_pod, inferred, operator, refusal, remade, start_up, track_suspension, unfinished,
-    update_clocks, waiting,
+    blocked_pod, crash_loops, failed_pod, inferred, loose_pods, operator, refusal, remade, start_up, track_suspension,
+    unfinished, update_clocks, waiting,
 };
 use crate::{
     api::{HistoryEntry, Memory, Time},
@@ -43,6 +43,7 @@ pub fn blockers(
     findings.extend(waiting::held_back(facts, now));
     if should_run {
         findings.extend(waiting::gang(facts));
+        findings.extend(waiting::for_its_turn(facts));
     }
     if running {
         findings.retain(|finding| finding.cause != Cause::Starting);
@@ -67,6 +68,7 @@ pub fn blockers(
     }
     findings.extend(unfinished::eviction(facts));
     let next_look = inferred::add(&mut findings, facts, resources, now);
+    loose_pods::discount(&mut findings, facts);
     let next_believed = update_clocks(&mut findings, facts, memory, resumed, now);
     let timers = [operator_due, next_look, next_believed, loop_ends, waiting::next_change(facts, now)];
     let requeue_at = timers.into_iter().fold(requeue_at, |a, b| sooner(a, b, now));

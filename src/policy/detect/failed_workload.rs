@@ -7,9 +7,9 @@ use super::{
     refusal, signals, start_up,
 };
 use crate::{
-    api::{Class, Phase, Seconds, Text, Time, WorkloadFailure},
+    api::{Class, Condition, Phase, Seconds, Text, Time, WorkloadFailure},
     policy::{Cause, Facts, finding::Finding},
-    records::{End, PodFacts, PodPhase, Protection},
+    records::{End, Kind, PodFacts, PodPhase, Protection},
 };
 
 /// Under the Job controller's shortest backoff, so that a replacement is never taken for a peer.
@@ -44,13 +44,31 @@ pub fn failure_of(facts: &Facts, end: &End) -> Finding {
     let finding = settled(facts)
         .or(found.clone().filter(is_known))
         .or_else(|| from_history(facts, end))
+        .or_else(|| by_last_words(facts))
         .or(found)
         .unwrap_or_else(|| {
-            let what = format!("It failed with {}, and no pod or Event is left to say why", end.reason);
+            let with = if end.reason.is_empty() { String::new() } else { format!(" with {}", end.reason) };
+            let what = format!("It failed{with}, and no pod or Event is left to say why");
             Finding::new(Cause::Unknown, end.time, sentence(&what, &end.message, ""))
         });
     let message = with_failed_indexes(without_log(&finding.message), facts);
     Finding { failed: true, since: finding.since.or(end.time), message, ..finding }
+}
+
+/// Some operators give up on a pod that is refused or cannot start, and keep only its error.
+fn by_last_words(facts: &Facts) -> Option<Finding> {
+    facts.family().filter_map(|member| member.end()).filter(|end| end.failed).find_map(|end| {
+        let row = match end.reason.as_str() {
+            reason if reason.contains("ImagePull") => signals::lookup(signals::PULL, &end.message)?,
+            "CreateContainerConfigError" => signals::lookup(signals::CONFIG, &end.message)?,
+            _ if end.message.contains("pods \"") && end.message.contains(" is forbidden: ") => {
+                refusal::explain(&end.message)
+            }
+            _ => return None,
+        };
+        let message = sentence("Its operator gave up on a pod", &end.message, row.fix);
+        (row.cause != Cause::Unknown && !row.cause.is_waiting()).then(|| Finding::new(row.cause, end.time, message))
+    })
 }
 
 fn with_failed_indexes(message: String, facts: &Facts) -> String {
@@ -67,7 +85,10 @@ fn with_failed_indexes(message: String, facts: &Facts) -> String {
 /// What the guard last showed, without its pod.
 fn shown(facts: &Facts) -> Option<Finding> {
     let previous = facts.previous.as_ref()?;
-    Some(Finding::new(Cause::named(&previous.cause)?, previous.since?, previous.message.as_str()))
+    // A bare pod's message begins with its owner, which would be said twice.
+    let message = Condition::find(&previous.conditions, "Progressing").filter(|_| facts.workload.kind() == Kind::POD);
+    let message = message.map_or(&previous.message, |condition| &condition.message);
+    Some(Finding::new(Cause::named(&previous.cause)?, previous.since?, message.as_str()))
 }
 
 /// A known cause stands when its evidence goes.
@@ -121,6 +142,10 @@ fn deadline(facts: &Facts, end: &End) -> Finding {
 /// The first failure among the pods that were alive together at the end.
 fn last_attempt(facts: &Facts) -> Option<Finding> {
     let mut failures: Vec<_> = facts.pods.iter().filter_map(|pod| failure_that_counts(pod, facts)).collect();
+    let is_vital = |finding: &Finding| finding.pod.as_ref().is_none_or(|pod| !pod.details().is_expendable);
+    if failures.iter().any(is_vital) {
+        failures.retain(is_vital);
+    }
     let is_certain = |finding: &Finding| finding.doubt.is_none();
     // Where every failure is accounted for, the other pods were only cleaned up.
     let counted: u64 = facts.family().map(|workload| u64::from(workload.progress.failed)).sum();
@@ -146,7 +171,8 @@ fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
     // A Job's own rule may fail it on our mark.
     let was_free = pod.pod.has_retry_mark() && owner.is_some_and(|owner| owner.protection() != Some(Protection::Names));
     // A pod whose Job is gone belongs to an attempt before a restart.
-    if was_free || owner.is_none() {
+    let is_of_this_attempt = owner.is_some() || facts.is_the_pod(&pod.pod) || pod.pod.is_tied_to(&facts.workload.meta);
+    if was_free || !is_of_this_attempt {
         return None;
     }
     if pod.pod.is_live() {

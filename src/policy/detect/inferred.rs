@@ -16,6 +16,8 @@ use crate::{
 
 /// Changes to claims and to what is behind them do not reach the workloads that use them.
 const CLAIM_POLL: Seconds = 60;
+/// Nor do changes to the Nodes that they have no pod on.
+const NODE_POLL: Seconds = 180;
 
 /// Returns when to look again.
 pub fn add(findings: &mut Vec<Finding>, facts: &Facts, resources: &EffectiveResources, now: Time) -> Option<Time> {
@@ -38,7 +40,8 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, resources: &EffectiveReso
         let device_claims = each.pod.details().demands.as_ref().map_or(0, |demands| demands.device_claims.len());
         each.pod.claims().count() + device_claims > 0
     };
-    unstarted.values().any(has_claims).then_some(now + CLAIM_POLL)
+    let for_claims = unstarted.values().any(has_claims).then_some(now + CLAIM_POLL);
+    for_claims.or((!facts.needs.nodes.is_empty()).then_some(now + NODE_POLL))
 }
 
 /// It began no sooner than the wait, and nothing on record says when.
@@ -46,6 +49,7 @@ fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
     let finding = Finding { since: wait.since, not_before: wait.not_before, patience, ..finding }.estimated();
     match finding.cause {
         Cause::Unknown | Cause::NodeCannotStartPod => finding.doubted("that may not be what holds the pod up"),
+        _ if finding.raw.contains("already used by pod") => finding.doubted("the pod that has the volume may yet end"),
         _ => finding,
     }
 }

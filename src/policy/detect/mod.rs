@@ -10,6 +10,7 @@ mod devices;
 mod failed_pod;
 mod failed_workload;
 mod inferred;
+mod loose_pods;
 mod message;
 mod node_fit;
 mod obstacle;

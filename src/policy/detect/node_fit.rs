@@ -27,8 +27,9 @@ const PASSING_TAINTS: &[&str] = &[
     "startup-taint.",
     "status-taint.",
     "weave.works/kured",
-    "node.cilium.io/agent-not-ready",
 ];
+/// How they end, for the agents that taint a node until they run there, and the tools that empty one.
+const PASSING_ENDS: &[&str] = &["not-ready", "/drain"];
 
 /// The nodes that could take a pod, or what rules the last of them out.
 pub type Fit<'a> = Result<Vec<&'a Node>, Obstacle>;
@@ -143,6 +144,9 @@ fn untolerated<'a>(node: &'a Node, demands: &Demands) -> Option<&'a Taint> {
                 && it.value.as_ref().is_none_or(|value| *value == taint.value)
         })
     };
-    let is_passing = |taint: &Taint| PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start));
+    let is_passing = |taint: &Taint| {
+        PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start))
+            || PASSING_ENDS.iter().any(|end| taint.key.ends_with(end))
+    };
     node.offer.taints.iter().find(|taint| !is_passing(taint) && !is_tolerated(taint))
 }

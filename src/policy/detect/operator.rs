@@ -31,7 +31,7 @@ fn depends_on(facts: &Facts, operator: &Operator) -> bool {
             let has_failed_job = facts.children.iter().any(|child| child.end().is_some_and(|end| end.failed));
             has_failed_job || waiting::active_jobs(facts).next().is_none()
         }
-        PodSource::Operator | PodSource::Children => {
+        PodSource::Operator | PodSource::Children | PodSource::Parts => {
             let is_idle = !waiting::is_running(facts) && facts.pods().all(|pod| pod.has_ended());
             waiting::missing_pods(facts) > 0 || is_idle
         }

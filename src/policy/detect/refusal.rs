@@ -113,9 +113,19 @@ pub(super) fn standing(facts: &Facts, floor: Time) -> Option<Finding> {
     Some(Finding { not_before: floor, last_confirmed, ..finding })
 }
 
+/// A refusal that an operator keeps in the status for as long as it holds.
+fn by_status(facts: &Facts) -> Option<Finding> {
+    let refused = facts.family().find(|member| !member.remarks().refusal.is_empty())?;
+    let since = facts.pods().map(|pod| pod.meta.created).fold(refused.meta.created, Time::max);
+    Some(of_message(&refused.remarks().refusal, since, facts)?.estimated())
+}
+
 pub(super) fn refused(facts: &Facts, resources: &EffectiveResources, resumed: Time) -> Option<Finding> {
-    let wants_more =
-        waiting::missing_pods(facts) > 0 || !facts.children.is_empty() && facts.pods().all(|pod| !pod.is_live());
+    if let Some(finding) = by_status(facts) {
+        return Some(finding);
+    }
+    let is_uncounted = !facts.children.is_empty() || facts.workload.has_pods_on_demand;
+    let wants_more = waiting::missing_pods(facts) > 0 || is_uncounted && facts.pods().all(|pod| !pod.is_live());
     // Its operator makes one child after another, and the pods of the first may be running.
     let is_being_set_up = facts.workload.kind().pod_source == PodSource::Children && !facts.workload.progress.running;
     if !wants_more && !is_being_set_up {

@@ -45,7 +45,7 @@ pub fn start(facts: &Facts, resumed: Time, now: Time) -> Option<Finding> {
 }
 
 fn other_warning(facts: &Facts, resumed: Time, now: Time) -> Option<Finding> {
-    let last_progress = facts.pods().map(|pod| pod.meta.created).fold(resumed, Time::max);
+    let last_progress = facts.pods().map(|pod| pod.meta.created.max(pod.ended())).fold(resumed, Time::max);
     let event = facts.events.iter().rfind(|event| Signal::of(event) == Some(Signal::OtherWarning))?;
     let raw = format!("{}: {}", event.reason, event.message);
     let message = sentence("It has not started, and keeps getting a warning", &raw, UNRECOGNISED.fix);

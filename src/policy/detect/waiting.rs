@@ -94,8 +94,19 @@ pub fn held_back(facts: &Facts, now: Time) -> Option<Finding> {
                 "It is suspended and labelled for queue \"{queue}\", but has no Workload. Check that Kueue runs, and manages its kind"
             ),
         ),
+        (None, None) if !workload.kind().is_original => {
+            suspended(Cause::Suspended, sentence("It is suspended", &workload.remarks().message, ""))
+        }
         (None, None) => suspended(Cause::Suspended, "It is suspended. Set suspend to false to run it".into()),
     })
+}
+
+/// Its own operator holds it back, or a part of it, and nothing else of it works.
+pub fn for_its_turn(facts: &Facts) -> Option<Finding> {
+    let queued = facts.family().find(|member| is_at_work(member) && member.remarks().is_queued)?;
+    let message = sentence("It waits for its turn", &queued.remarks().message, "");
+    let since = facts.pods().map(|pod| pod.ended()).fold(queued.meta.created, Time::max);
+    (!facts.pods().any(|pod| pod.is_working())).then(|| Finding::new(Cause::Queued, since, message).estimated())
 }
 
 pub fn gang(facts: &Facts) -> Option<Finding> {
@@ -130,7 +141,9 @@ pub fn missing_pods(facts: &Facts) -> u32 {
     let owners = facts.family().filter(|workload| is_at_work(workload));
     let has_children = !facts.children.is_empty();
     // A parent whose children make all the pods wants none of its own.
-    let delegates = |workload: &Workload| has_children && workload.kind().pod_source != PodSource::Operator;
+    let delegates = |workload: &Workload| {
+        has_children && !matches!(workload.kind().pod_source, PodSource::Operator | PodSource::Parts)
+    };
     let wanted: u64 =
         owners.filter(|workload| !delegates(workload)).map(|workload| u64::from(workload.desired_pods)).sum();
     let is_jobs = |pod: &Pod| pod.meta.owner.as_ref().is_some_and(|owner| owner.kind == Kind::JOB);
@@ -171,6 +184,7 @@ pub fn starting(facts: &Facts, resumed: Time) -> Finding {
         (None, true) if facts.workload.job_terms.is_some() && facts.workload.pods_at_once() == 0 => {
             "Its parallelism is 0, so no pod is made"
         }
+        (None, true) if facts.workload.has_pods_on_demand => "It has no pod, and waits for its controller's next step",
         (None, false) if unknown => {
             "Its operator has not taken it up, and nothing shows whether that operator is alive"
         }

@@ -11,11 +11,12 @@ use crate::{
     },
     json,
     policy::glob,
-    records::{Container, Kind, Meta, Pod, Workload, check_kind_names},
+    records::{Container, Kind, Meta, Pod, Workload, unknown_kind},
 };
 
 const DEFAULT_STUCK_AFTER: Seconds = 60;
 const FREE_RETRIES_PER_POD: u32 = 5;
+const EVERY_KIND: &str = "*";
 const WELL_KNOWN_SIDECARS: &[&str] = &[
     "istio-proxy",
     "linkerd-proxy",
@@ -28,6 +29,7 @@ const WELL_KNOWN_SIDECARS: &[&str] = &[
     "cloud-sql-proxy",
     "cloudsql-proxy",
     "alloydb-auth-proxy",
+    "airflow-xcom-sidecar",
 ];
 
 /// What this installation may do to workloads and pods.
@@ -57,7 +59,9 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     pub(super) selector: LabelSelector,
     pub(super) namespace_selector: Option<LabelSelector>,
-    pub(super) kinds: Option<Vec<String>>,
+    kinds: Option<Vec<String>>,
+    /// One of those that names no kind. It may yet be declared, so that is no error.
+    unknown_kind: Option<String>,
     pub(super) priority: i32,
     /// It is not `overridable`.
     pub(super) binding: bool,
@@ -94,7 +98,7 @@ impl Policy {
         Self { label: meta.key.to_string().into(), meta, stuck_after: DEFAULT_STUCK_AFTER, ..Self::default() }
     }
 
-    /// From a `JobPolicy` or a `ClusterJobPolicy`. `selectable` are the kinds that it may name.
+    /// From a `JobPolicy` or a `ClusterJobPolicy`. `selectable` are the kinds that are known.
     pub fn new(meta: Meta, object: &Value, selectable: &[Kind]) -> Self {
         let spec = &object["spec"];
         let selector =
@@ -128,7 +132,9 @@ impl Policy {
         }
         let spec: JobPolicySpec = json::parse(&shared, "spec")?;
         spec.selector.unwrap_or_default().check("spec.selector")?;
-        check_kind_names(&spec.kinds.unwrap_or_default(), selectable)?;
+        let mut kinds = spec.kinds.unwrap_or_default();
+        kinds.retain(|name| name != EVERY_KIND);
+        self.unknown_kind = unknown_kind(&kinds, selectable).map(|(_, name)| name.clone());
         self.stuck_after =
             Duration::field(spec.stuck_after.as_ref(), "spec.stuckAfter")?.unwrap_or(DEFAULT_STUCK_AFTER);
         let budget = spec.max_free_retries.map(u32::try_from).transpose();
@@ -158,7 +164,24 @@ impl Policy {
         Self { error: compiled.err(), ..policy }
     }
 
+    pub(super) fn selects_kind(&self, kind: Kind) -> bool {
+        match &self.kinds {
+            Some(names) => names.iter().any(|name| name == EVERY_KIND || kind.is_named(name)),
+            None => kind != Kind::POD,
+        }
+    }
+
+    /// Whether it may fail or park a workload of a kind that it selects.
+    pub fn may_stop(&self, kind: Kind) -> bool {
+        self.kinds.is_some() || kind.is_original
+    }
+
     pub fn warning(&self) -> Option<String> {
+        if let Some(name) = &self.unknown_kind {
+            return Some(format!(
+                "spec.kinds names \"{name}\", which is neither bundled nor declared by a WorkloadKind"
+            ));
+        }
         let (rule, cause) = self.rules.iter().find_map(|rule| Some((rule, rule.unknown_causes().next()?)))?;
         Some(format!("Rule \"{}\" names the cause \"{cause}\", which this version of jobwarden never finds", rule.name))
     }

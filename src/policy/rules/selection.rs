@@ -36,7 +36,7 @@ pub fn select<'a>(
 
 fn selects(policy: &Policy, workload: &Workload, namespace_labels: &Labels) -> bool {
     policy.meta.key.scope().overlaps(&workload.meta.key.scope())
-        && policy.kinds.as_ref().is_none_or(|kinds| kinds.iter().any(|kind| kind == workload.kind().name))
+        && policy.selects_kind(workload.kind())
         && policy.namespace_selector.as_ref().is_none_or(|selector| selector.selects(namespace_labels))
         && policy.selector.selects(&workload.labels)
 }

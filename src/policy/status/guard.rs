@@ -2,7 +2,7 @@
 
 use super::NewHistory;
 use crate::{
-    api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Phase, RunRecord, Text, Time, Truth},
+    api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Memory, Phase, RunRecord, Text, Time, Truth},
     policy::{
         Cause, Facts, detect, protection,
         resources::{self, EffectiveResources},
@@ -39,6 +39,31 @@ pub fn of_guard(
     }
 }
 
+/// Of a workload that cannot be read. All that its guard has counted stays, and so does a phase that lasts.
+pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
+    let previous = facts.previous.as_deref().cloned().unwrap_or_default();
+    if previous.phase.is_final() || previous.phase == Phase::Outdated {
+        return previous;
+    }
+    let message = format!("It is not judged, and nothing is done to it, since it cannot be read. {error}");
+    let mut conditions = Conditions::new(&previous.conditions, GUARD_GENERATION, now);
+    conditions.set("Progressing", Truth::Unknown, "Unreadable", message.as_str());
+    GuardStatus {
+        phase: Phase::Waiting,
+        since: previous.since.filter(|_| previous.message == message.as_str()).or(Some(now)),
+        message: message.into(),
+        policy: facts.policy().label.clone(),
+        mode: facts.policy.is_some().then(|| facts.mode()),
+        revision: previous.revision.max(facts.workload.revision_number()),
+        conditions: conditions.list,
+        free_retries: previous.free_retries,
+        history: previous.history,
+        // What was due under the earlier policy is not under this one, and no finding is known to have lasted.
+        memory: Memory { clocks: Vec::new(), streaks: Vec::new(), owed_since: None, ..previous.memory },
+        ..GuardStatus::default()
+    }
+}
+
 /// `sentences` say for people what the record does.
 pub fn add_runs(status: &mut GuardStatus, record: RunRecord, sentences: &[String]) {
     let all = [status.message.as_str()].into_iter().chain(sentences.iter().map(String::as_str));
@@ -48,7 +73,10 @@ pub fn add_runs(status: &mut GuardStatus, record: RunRecord, sentences: &[String
 
 fn message(facts: &Facts, state: &State, now: Time) -> Text {
     match &state.finding {
-        Some(finding) => (finding.message.clone() + &detect::unseen::note(finding, facts).unwrap_or_default()).into(),
+        Some(finding) => {
+            let unseen = detect::unseen::note(finding, facts).unwrap_or_default();
+            format!("{}{}{unseen}", owner_of_bare_pod(facts).unwrap_or_default(), finding.message).into()
+        }
         None if state.phase == Phase::Succeeded => {
             // The warning outlives its pod.
             let stored =
@@ -59,6 +87,21 @@ fn message(facts: &Facts, state: &State, now: Time) -> Text {
             facts.runs.iter().chain([facts]).find_map(|each| detect::long_init(each, now)).unwrap_or_default().into()
         }
     }
+}
+
+/// The sentence with which a bare pod's message begins.
+fn owner_of_bare_pod(facts: &Facts) -> Option<String> {
+    let pod = facts.pods().next().filter(|pod| facts.is_the_pod(pod))?;
+    let owner = match &pod.meta.owner {
+        Some(owner) => format!("{}/{}", owner.kind, owner.name),
+        None => pod
+            .details()
+            .bare
+            .as_ref()
+            .filter(|it| !it.owner_name.is_empty())
+            .map(|it| format!("{}/{}", it.owner_kind, it.owner_name))?,
+    };
+    Some(format!("Its owner is {owner}. "))
 }
 
 fn shown_action(facts: &Facts, state: &State, history: &NewHistory) -> Option<ActionStatus> {

@@ -4,7 +4,6 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    ingest::Record,
     policy::admission,
     records::{Kind, Pod},
 };
@@ -53,7 +52,7 @@ proptest! {
     ) {
         let policy = enforce(json!({"maxFreeRetries": 99, "rules": written(&rules, "Retry")}));
         let (mut world, job) = started_job(policy, merged(protected(), json!({"completions": 99})));
-        let record = |pod: &Value| Record::read(Kind::POD, pod).unwrap().as_::<Pod>().unwrap().clone();
+        let record = |pod: &Value| record_of(Kind::POD, pod).unwrap().as_::<Pod>().unwrap().clone();
         world.decide(&job);
         for (at, code) in codes.iter().enumerate() {
             let expected = expected_rule(&rules, &codes[..=at]);

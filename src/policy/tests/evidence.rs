@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::*;
 use crate::{
     cache::{Reflector, Source},
-    ingest::Record,
     policy::{self, Authority},
 };
 
@@ -137,7 +136,7 @@ fn a_pod_that_someone_deleted_has_not_failed_by_itself_although_its_last_deletio
         objects.extend(states.into_iter().map(|state| world.edit(&key_of(&pod), state)));
         let mut reflector = Reflector::default();
         for object in &objects {
-            reflector.apply(Record::read(key_of(object).kind, object).unwrap(), Source::Watch);
+            reflector.apply(record_of(key_of(object).kind, object).unwrap(), Source::Watch);
         }
         let facts = reflector.store.facts(&key_of(&job), &world.access, START + 10).unwrap();
         assert_eq!(outcome(&policy::decide(&facts, START + 10)), expected, "{name}");

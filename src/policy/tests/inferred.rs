@@ -24,9 +24,12 @@ fn add_node(world: &mut World, gpus: u32, rest: Value) {
 #[test]
 fn a_pod_that_fits_no_node_is_named_with_its_figures_after_ten_minutes() {
     let (mut world, job, _) = too_large(json!([]));
-    assert_eq!(world.decide(&job).requeue_at, Some(START + 600));
     assert_eq!(
-        [599, 1].map(|seconds| world.wait(seconds).verdict(&job)),
+        [0, 500].map(|seconds| world.wait(seconds).decide(&job).requeue_at),
+        [Some(START + 180), Some(START + 600)]
+    );
+    assert_eq!(
+        [99, 1].map(|seconds| world.wait(seconds).verdict(&job)),
         ["Waiting/WaitingForCapacity", "Stuck/Unschedulable"]
     );
     let message = world.decide(&job).status.message;
@@ -47,8 +50,11 @@ fn the_ten_minutes_begin_when_the_last_node_that_fits_goes() {
 
 #[test]
 fn a_node_that_may_yet_take_the_pod_and_an_autoscaler_at_work_keep_it_waiting() {
-    let cordoned = json!({"spec": {"taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}});
+    let tainted = |key| json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}});
+    let cordoned = tainted("node.kubernetes.io/unschedulable");
     let rows = [
+        ("a node whose agent has yet to start", 16, tainted("ebs.csi.aws.com/agent-not-ready"), ("", "")),
+        ("a node that is being drained", 16, tainted("medik8s.io/drain"), ("", "")),
         ("a cordoned node", 16, cordoned, ("", "")),
         ("a node whose GPUs are unhealthy", 0, json!({"status": {"capacity": {"nvidia.com/gpu": 16}}}), ("", "")),
         (
@@ -150,4 +156,36 @@ fn a_cron_job_has_missed_a_run_only_ten_minutes_after_one_was_due() {
     );
     world.edit(&key_of(&cron_job), json!({"status": {"lastScheduleTime": START + 3600}}));
     assert_eq!(world.verdict(&cron_job), "Waiting/Idle");
+}
+
+#[test]
+fn a_pod_waits_for_its_gates_only_while_it_has_them() {
+    let gated = merged(holds("PodScheduled", "False", START), json!({"reason": "SchedulingGated"}));
+    for (gates, expected) in [(json!([{"name": "a"}]), "Waiting/Queued"), (json!([]), "Stuck/SchedulerUnresponsive")] {
+        let (mut world, job) = started_job(enforce(json!({})), json!({}));
+        world.add(pod_of(&job, "p", json!({"spec": {"schedulingGates": gates}, "status": {"conditions": [gated]}})));
+        world.decide(&job);
+        assert_eq!(world.wait(3600).verdict(&job), expected);
+    }
+}
+
+#[test]
+fn no_rule_acts_on_a_pod_that_waits_for_another_to_give_up_its_volume() {
+    let (mut world, job) = started_job(after_two_minutes("VolumeUnavailable", "Fail"), json!({}));
+    let pod = world.add_pod(&job, "p", waiting("ContainerCreating", ""));
+    let said = "Multi-Attach error for volume \"v\" Volume is already used by pod(s) other";
+    world.add_event(&pod, "FailedAttachVolume", said);
+    world.decide(&job);
+    let decision = world.wait(900).decide(&job);
+    assert_eq!((decision.status.cause.as_str(), outcome(&decision).as_str()), ("VolumeUnavailable", "Skipped"));
+}
+
+#[test]
+fn a_cron_job_that_is_parked_for_its_schedule_is_released_by_another() {
+    let mut world = World::new([after_two_minutes("ScheduleInvalid", "Park")]);
+    let nightly = world.add(cron_job("nightly", json!({"schedule": "0 0 30 2 *"})));
+    world.decide(&nightly);
+    assert_eq!([900, 900].map(|seconds| world.wait(seconds).settle(&nightly)), ["Outdated/ScheduleInvalid"; 2]);
+    world.edit(&key_of(&nightly), json!({"spec": {"schedule": "0 0 28 2 *"}}));
+    assert_eq!(world.settle(&nightly), "Waiting/Idle");
 }

@@ -1,7 +1,9 @@
 //! Tables and seeded properties for the decisions. Each pass also checks that repeating it changes nothing.
 
 mod advice;
+mod bare_pods;
 mod clocks;
+mod declared;
 mod evaluator;
 mod evidence;
 mod findings;

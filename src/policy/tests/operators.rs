@@ -3,7 +3,6 @@ use std::sync::Arc;
 use super::*;
 use crate::{
     api::{Time, Truth},
-    ingest::Record,
     policy::liveness::{LeaseObservation, Observation, Probe},
     records::{Deployment, Kind},
 };
@@ -35,11 +34,11 @@ struct Look {
 }
 
 fn alive_after(looks: &[Look]) -> Truth {
-    let mut probe = Probe::clone(Record::read(Kind::OPERATOR_PROBE, &probe_object()).unwrap().as_::<Probe>().unwrap());
+    let mut probe = Probe::clone(record_of(Kind::OPERATOR_PROBE, &probe_object()).unwrap().as_::<Probe>().unwrap());
     for (at, Look { lease, replicas }) in looks.iter().enumerate() {
         let deployment = |replicas| -> Arc<Deployment> {
             let status = json!({"availableReplicas": replicas, "conditions": [{"type": "Available", "status": "True", "lastTransitionTime": Time(1)}]});
-            Record::read(Kind::DEPLOYMENT, &object("apps/v1", "Deployment", "operator", json!({"status": status})))
+            record_of(Kind::DEPLOYMENT, &object("apps/v1", "Deployment", "operator", json!({"status": status})))
                 .unwrap()
                 .as_()
                 .cloned()

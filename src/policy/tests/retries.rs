@@ -5,7 +5,6 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     cache::{Reflector, Source},
-    ingest::Record,
     policy::{self, admission},
     records::{Kind, Pod, Scope},
 };
@@ -266,7 +265,7 @@ fn a_pod_that_was_swept_and_is_listed_again_counts_once() {
     for _ in 0..2 {
         reflector.sweep(Kind::POD, &Scope::Cluster, u32::MAX);
         for (key, object) in &world.objects {
-            reflector.apply(Record::read(key.kind, object).unwrap(), Source::Snapshot);
+            reflector.apply(record_of(key.kind, object).unwrap(), Source::Snapshot);
         }
     }
     let facts = reflector.store.facts(&key_of(&job), &world.access, world.now).unwrap();
@@ -283,7 +282,7 @@ proptest! {
     ) {
         let (mut world, job) = started_job(enforce(json!({})), protected());
         let (mut reflector, mut previous, mut total) = (Reflector::default(), None, 0);
-        let record = |object: &Value| Record::read(key_of(object).kind, object).unwrap();
+        let record = |object: &Value| record_of(key_of(object).kind, object).unwrap();
         for object in world.objects.values() {
             reflector.apply(record(object), Source::Snapshot);
         }

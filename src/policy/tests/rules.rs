@@ -1,7 +1,6 @@
 use super::*;
 use crate::{
     api::Mode,
-    ingest::Record,
     policy::{Authority, Policy},
     records::Kind,
 };
@@ -270,7 +269,6 @@ fn an_invalid_policy_names_the_field_and_has_no_rules() {
         ("a duration may not be negative", with(json!({"for": "-1m"})), "spec.rules[1].for"),
         ("a count may not be zero", with(json!({"count": 0})), "spec.rules[1].count"),
         ("a duration may not be in days", json!({"stuckAfter": "1d"}), "spec.stuckAfter"),
-        ("a kind must be a workload's", json!({"kinds": ["Pod"]}), "spec.kinds[0]"),
         ("the retry budget may not be negative", json!({"maxFreeRetries": -1}), "spec.maxFreeRetries"),
         (
             "a selector's In needs values",
@@ -284,7 +282,7 @@ fn an_invalid_policy_names_the_field_and_has_no_rules() {
         ),
     ];
     for (name, spec, field) in rows {
-        let record = Record::read(Kind::JOB_POLICY, &enforce(spec)).unwrap();
+        let record = record_of(Kind::JOB_POLICY, &enforce(spec)).unwrap();
         let policy = record.as_::<Policy>().unwrap();
         assert!(
             policy.error.as_ref().is_some_and(|error| error.starts_with(field)),
@@ -293,4 +291,11 @@ fn an_invalid_policy_names_the_field_and_has_no_rules() {
         );
         assert!(policy.rules.is_empty() && policy.mode_under(Authority::AsPoliciesSay) == Mode::Audit, "{name}");
     }
+}
+
+#[test]
+fn a_kind_that_is_not_declared_yet_is_only_warned_of() {
+    let policy = read::<Policy>(&enforce(json!({"kinds": ["Job", "Render"]})));
+    assert!(policy.error.is_none() && policy.warning().is_some_and(|warning| warning.contains("\"Render\"")));
+    assert_eq!(read::<Policy>(&enforce(json!({"kinds": ["*", "Pod", "Job.batch"]}))).warning(), None);
 }

@@ -1,7 +1,7 @@
 //! What is stored in the cluster has to mean the same to every later version.
 
 use super::*;
-use crate::ingest::built_in_probes;
+use crate::{ingest::built_in_probes, kinds::Registry};
 
 #[test]
 fn a_streaks_id_is_pinned_because_an_upgrade_must_lose_no_count() {
@@ -18,6 +18,7 @@ fn a_streaks_id_is_pinned_because_an_upgrade_must_lose_no_count() {
 
 #[test]
 fn the_built_in_probes_keep_their_names_and_the_kinds_that_they_serve() {
+    let probes = built_in_probes(Registry::bundled());
     let rows = [
         ("jobset", "JobSet"),
         ("kube-controller-manager", "Job CronJob"),
@@ -28,8 +29,15 @@ fn the_built_in_probes_keep_their_names_and_the_kinds_that_they_serve() {
         ("training-operator", "PyTorchJob TFJob XGBoostJob"),
     ];
     for (name, kinds) in rows {
-        let probe = built_in_probes().iter().find(|probe| probe.meta.key.name == name).expect(name);
+        let probe = probes.iter().find(|probe| probe.meta.key.name == name).expect(name);
         assert!(probe.spec.kinds.join(" ").starts_with(kinds), "{name} serves {:?}", probe.spec.kinds);
     }
-    assert!(built_in_probes().iter().all(|probe| probe.error.is_none()));
+    assert!(probes.iter().all(|probe| probe.error.is_none()));
+}
+
+#[test]
+fn the_mark_of_a_failure_keeps_its_format() {
+    let stored = r#"{"cause":"ImageUnavailable","message":"why","time":"2027-01-15T08:00:00Z","uid":"u"}"#;
+    let mark: crate::api::FailedMark = serde_json::from_str(stored).unwrap();
+    assert_eq!(json!(mark).to_string(), stored);
 }

@@ -90,7 +90,8 @@ fn why_work_might_run_twice(finding: &Finding, pod: &Pod, owner: &Workload) -> O
 
 /// Whether the pod's owner makes it again, at no charge, when it is deleted.
 fn is_remade_for_free(finding: &Finding, pod: &Pod, owner: &Workload) -> bool {
-    let is_unstarted = pod.phase == PodPhase::Pending && !pod.containers.iter().any(|container| container.is_running());
+    let is_unstarted =
+        pod.phase == PodPhase::Pending && !pod.containers.iter().any(|it| it.is_running()) && !pod.has_started_work();
     match owner.abilities.deletion {
         Deletion::None => false,
         Deletion::Unstarted => is_unstarted,

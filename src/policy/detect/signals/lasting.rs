@@ -98,7 +98,13 @@ pub const LASTING: Table = &[
 /// From a claim's Events. Any other failure to provision is only reported, once it keeps coming.
 pub const CLAIMS: Table = &[
     row(
-        &["code = deadlineexceeded", "code = aborted", "code = resourceexhausted", "not enough capacity"],
+        &[
+            "code = deadlineexceeded",
+            "code = aborted",
+            "code = resourceexhausted",
+            "not enough capacity",
+            "snapshot * is not ready",
+        ],
         WaitingForCapacity,
         "",
     ),

@@ -1,0 +1,38 @@
+# ../kubeflow.rs supplements it.
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: mpijobs.kubeflow.org
+spec:
+  group: kubeflow.org
+  kind: MPIJob
+  succeeded: object.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'True')
+  failed: object.status.conditions.exists(c, c.type == 'Failed' && c.status == 'True')
+  seen: has(object.status.startTime) || has(object.status.lastReconcileTime) || size(object.status.conditions) > 0
+  managedBy: >-
+    object.spec.runPolicy.managedBy in ['kubeflow.org/training-operator', 'kubeflow.org/mpi-operator']
+    ? '' : object.spec.runPolicy.managedBy
+  podSets: >-
+    object.spec.mpiReplicaSpecs.map(role, {
+    'name': role,
+    'count': object.spec.mpiReplicaSpecs[role].?replicas.orValue(1),
+    'template': object.spec.mpiReplicaSpecs[role].?template.orValue({})})
+  actions:
+    fail:
+      status:
+        completionTime: $(now)
+        conditions:
+          - type: Failed
+            status: "True"
+            reason: $(reason)
+            message: $(message)
+            lastTransitionTime: $(now)
+            lastUpdateTime: $(now)
+    suspend: {spec: {runPolicy: {suspend: true}}}
+    resume: {spec: {runPolicy: {suspend: false}}}
+    retry: DeletePod
+  operator:
+    lease: {name: mpi-operator}
+    deployment:
+      selector:
+        matchLabels: {app: mpi-operator}

@@ -1,0 +1,31 @@
+# ../ray.rs supplements it, and reads its pod sets.
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: rayjobs.ray.io
+spec:
+  group: ray.io
+  kind: RayJob
+  succeeded: object.status.jobDeploymentStatus == 'Complete'
+  # A job that was stopped is also Complete.
+  failed: >-
+    object.status.jobDeploymentStatus in ['Failed', 'ValidationFailed'] ||
+    object.status.jobDeploymentStatus == 'Complete' && object.status.jobStatus in ['FAILED', 'STOPPED']
+  reason: >-
+    [object.status.?reason.orValue(''), object.status.?jobStatus.orValue(''), object.status.jobDeploymentStatus]
+    .filter(word, word != '')[0]
+  message: object.status.message
+  endedAt: object.status.endTime
+  seen: object.status.jobDeploymentStatus != ''
+  managedBy: "object.spec.managedBy == 'ray.io/kuberay-operator' ? '' : object.spec.managedBy"
+  actions:
+    fail:
+      status: {jobDeploymentStatus: Failed, jobStatus: FAILED, reason: $(reason), message: $(message), endTime: $(now)}
+    suspend: {spec: {suspend: true}}
+    resume: {spec: {suspend: false}}
+  operator:
+    lease: {name: ray-operator-leader}
+    deployment:
+      selector:
+        matchExpressions:
+          - {key: app.kubernetes.io/name, operator: In, values: [kuberay, kuberay-operator]}

@@ -1,0 +1,36 @@
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: sparkapplications.sparkoperator.k8s.io
+spec:
+  group: sparkoperator.k8s.io
+  kind: SparkApplication
+  versions: [v1beta2]
+  shortNames: [sparkapp]
+  # An executor's controller is the driver's pod.
+  podLabel: sparkoperator.k8s.io/app-name
+  roleLabel: spark-role
+  expendableRoles: [executor]
+  succeeded: object.status.applicationState.state == 'COMPLETED'
+  # FAILING and SUBMISSION_FAILED may still be retried.
+  failed: object.status.applicationState.state == 'FAILED'
+  message: object.status.applicationState.errorMessage
+  refusal: >-
+    object.status.applicationState.state in ['SUBMISSION_FAILED', 'PENDING_RERUN'] &&
+    object.status.applicationState.errorMessage.contains(' is forbidden: ')
+    ? object.status.applicationState.errorMessage : ''
+  seen: object.status.applicationState.state != ''
+  startedAt: object.status.lastSubmissionAttemptTime
+  endedAt: object.status.terminationTime
+  actions:
+    fail:
+      status:
+        applicationState: {state: FAILED, errorMessage: $(message)}
+        terminationTime: $(now)
+    suspend: {spec: {suspend: true}}
+    resume: {spec: {suspend: false}}
+  operator:
+    lease: {name: spark-operator-controller-lock}
+    deployment:
+      selector:
+        matchLabels: {app.kubernetes.io/name: spark-operator, app.kubernetes.io/component: controller}

@@ -1,0 +1,39 @@
+# ../kubeflow.rs supplements it.
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: tfjobs.kubeflow.org
+spec:
+  group: kubeflow.org
+  kind: TFJob
+  succeeded: object.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'True')
+  failed: object.status.conditions.exists(c, c.type == 'Failed' && c.status == 'True')
+  seen: has(object.status.startTime) || has(object.status.lastReconcileTime) || size(object.status.conditions) > 0
+  managedBy: >-
+    object.spec.runPolicy.managedBy in ['kubeflow.org/training-operator', 'kubeflow.org/mpi-operator']
+    ? '' : object.spec.runPolicy.managedBy
+  podSets: >-
+    object.spec.tfReplicaSpecs.map(role, {
+    'name': role,
+    'count': object.spec.tfReplicaSpecs[role].?replicas.orValue(1),
+    'template': object.spec.tfReplicaSpecs[role].?template.orValue({})})
+  minPods: "object.spec.enableDynamicWorker ? 1 : null"
+  actions:
+    fail:
+      status:
+        completionTime: $(now)
+        conditions:
+          - type: Failed
+            status: "True"
+            reason: $(reason)
+            message: $(message)
+            lastTransitionTime: $(now)
+            lastUpdateTime: $(now)
+    suspend: {spec: {runPolicy: {suspend: true}}}
+    resume: {spec: {runPolicy: {suspend: false}}}
+    retry: DeletePod
+  operator:
+    lease: {name: 1ca428e5.training-operator.kubeflow.org}
+    deployment:
+      selector:
+        matchLabels: {control-plane: kubeflow-training-operator}

@@ -1,0 +1,44 @@
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: workflows.argoproj.io
+spec:
+  group: argoproj.io
+  kind: Workflow
+  versions: [v1alpha1]
+  shortNames: [wf]
+  # It saves a step's outputs once that has ended.
+  workContainers: [wait]
+  succeeded: object.status.phase == 'Succeeded'
+  failed: object.status.phase in ['Failed', 'Error']
+  # spec.suspend and a suspend step only hold later steps back.
+  suspended: >-
+    (object.spec.suspend ||
+    object.status.nodes.exists(n, object.status.nodes[n].type == 'Suspend' && object.status.nodes[n].phase == 'Running')) &&
+    !has(object.status.compressedNodes) && !has(object.status.offloadNodeStatusVersion) &&
+    !(has(object.status.nodes) &&
+    object.status.nodes.exists(n, object.status.nodes[n].type == 'Pod' && object.status.nodes[n].?phase.orValue('') in ['Pending', 'Running']))
+  # For a semaphore, a mutex or the controller's limit on parallel workflows.
+  queued: >-
+    size(object.status.synchronization.semaphore.waiting) > 0 ||
+    size(object.status.synchronization.mutex.waiting) > 0 ||
+    object.status.phase == 'Pending' && object.status.message != ''
+  message: object.status.message
+  reason: >-
+    object.status.message.startsWith('invalid spec') ? 'ValidationFailed'
+    : object.status.message.matches('exceeded its deadline|Max duration limit exceeded') ? 'DeadlineExceeded' : ''
+  refusal: >-
+    object.status.nodes.filter(n,
+    has(object.status.nodes[n].message) && object.status.nodes[n].?phase.orValue('') == 'Pending' &&
+    object.status.nodes[n].message.contains(' is forbidden: ') && object.status.nodes[n].message.startsWith('pods "'))
+    .map(n, object.status.nodes[n].message)[0]
+  startedAt: object.status.startedAt
+  endedAt: object.status.finishedAt
+  actions:
+    # Stop, unlike Terminate, runs its exit handlers.
+    fail: {spec: {shutdown: Stop}}
+  operator:
+    lease: {name: workflow-controller}
+    deployment:
+      selector:
+        matchLabels: {app: workflow-controller}

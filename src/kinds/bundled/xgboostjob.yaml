@@ -1,0 +1,38 @@
+# ../kubeflow.rs supplements it.
+apiVersion: jobwarden.dev/v1alpha1
+kind: WorkloadKind
+metadata:
+  name: xgboostjobs.kubeflow.org
+spec:
+  group: kubeflow.org
+  kind: XGBoostJob
+  succeeded: object.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'True')
+  failed: object.status.conditions.exists(c, c.type == 'Failed' && c.status == 'True')
+  seen: has(object.status.startTime) || has(object.status.lastReconcileTime) || size(object.status.conditions) > 0
+  managedBy: >-
+    object.spec.runPolicy.managedBy in ['kubeflow.org/training-operator', 'kubeflow.org/mpi-operator']
+    ? '' : object.spec.runPolicy.managedBy
+  podSets: >-
+    object.spec.xgbReplicaSpecs.map(role, {
+    'name': role,
+    'count': object.spec.xgbReplicaSpecs[role].?replicas.orValue(1),
+    'template': object.spec.xgbReplicaSpecs[role].?template.orValue({})})
+  actions:
+    fail:
+      status:
+        completionTime: $(now)
+        conditions:
+          - type: Failed
+            status: "True"
+            reason: $(reason)
+            message: $(message)
+            lastTransitionTime: $(now)
+            lastUpdateTime: $(now)
+    suspend: {spec: {runPolicy: {suspend: true}}}
+    resume: {spec: {runPolicy: {suspend: false}}}
+    retry: DeletePod
+  operator:
+    lease: {name: 1ca428e5.training-operator.kubeflow.org}
+    deployment:
+      selector:
+        matchLabels: {control-plane: kubeflow-training-operator}

@@ -1,0 +1,177 @@
+//! From an object to a workload, by its kind's declaration.
+
+use serde_json::Value;
+
+use super::{
+    Adapter, common,
+    declaration::Expressions,
+    expression::{Evaluation, Expression},
+    template::{Role, set_roles},
+};
+use crate::{
+    api::{Text, Time},
+    json::Json,
+    records::{Deletion, End, Fingerprint, Meta, Remarks, Workload},
+};
+
+impl Adapter {
+    pub fn workload(&self, meta: Meta, object: &Value) -> Workload {
+        let mut workload = Workload { progress: common::progress(object), ..common::workload(meta, object) };
+        workload.suspended = self.actions.suspend.as_ref().is_some_and(|patch| patch.found_in(object).is_some());
+        workload.suspended_by_owner =
+            workload.parked.as_ref().is_some_and(|mark| self.was_suspended_again(object, mark.since));
+        let mut remarks = Remarks::default();
+        if let Some(declaration) = &self.declaration {
+            let read = match &self.error {
+                Some(error) => Err(error.clone()),
+                None => self.read_declared(&declaration.expressions, object, &mut workload, &mut remarks),
+            };
+            if let Err(error) = read {
+                let error = format!("WorkloadKind \"{}\": {error}", declaration.meta.key.name).into();
+                let remarks = Some(Box::new(Remarks { error, ..Remarks::default() }));
+                return Workload { remarks, ..common::workload(workload.meta, object) };
+            }
+        }
+        if let Some(supplement) = self.supplement {
+            (supplement.read)(object, &mut workload);
+        }
+        if let Some(ours) = self.our_failure(object, &workload) {
+            match workload.progress.end.as_deref_mut() {
+                Some(end) if end.failed => *end = End { time: end.time.or(ours.time), ..ours },
+                Some(_) => {}
+                None => remarks.told_to_fail = Some(ours),
+            }
+        }
+        workload.remarks = (remarks != Remarks::default()).then(|| Box::new(remarks));
+        workload.pod_sets.shrink_to_fit();
+        workload
+    }
+
+    fn read_declared(
+        &self,
+        expressions: &Expressions,
+        object: &Value,
+        workload: &mut Workload,
+        remarks: &mut Remarks,
+    ) -> Result<(), String> {
+        let evaluation = Evaluation::of(object);
+        if expressions.suspended.is_some() {
+            workload.suspended = evaluation.flag(expressions.suspended.as_ref())?;
+        }
+        workload.managed_by = evaluation.text(expressions.managed_by.as_ref())?;
+        read_progress(expressions, &evaluation, object, workload)?;
+        self.read_pod_sets(expressions, &evaluation, object, workload)?;
+        if workload.end().is_none() {
+            remarks.is_queued = evaluation.flag(expressions.queued.as_ref())?;
+            remarks.refusal = evaluation.text(expressions.refusal.as_ref())?;
+            if remarks.is_queued || workload.suspended {
+                remarks.message = evaluation.text(expressions.message.as_ref())?;
+            }
+        }
+        self.read_abilities(expressions, object, workload)
+    }
+
+    fn read_pod_sets(
+        &self,
+        expressions: &Expressions,
+        evaluation: &Evaluation,
+        object: &Value,
+        workload: &mut Workload,
+    ) -> Result<(), String> {
+        let is_set = |set: &Value| {
+            let is_count = set["count"].is_null() || set["count"].is_i64();
+            set["name"].is_string() && is_count && set["template"].is_object()
+        };
+        let wanted = "a list of maps, each with a name, a whole number as its count, and a template";
+        let as_sets = |value: &Value| value.as_array().filter(|sets| sets.iter().all(is_set)).cloned();
+        match evaluation.typed(expressions.pod_sets.as_ref(), wanted, as_sets)? {
+            Some(sets) => {
+                let roles = sets
+                    .iter()
+                    .map(|it| Role::new(it["name"].str(), it["count"].count().unwrap_or(1), &it["template"]));
+                set_roles(workload, &roles.collect::<Vec<_>>());
+            }
+            None if self.actions.suspend.is_some() && self.supplement.is_none() => {
+                workload.fingerprint = Fingerprint::of([("spec", &self.spec_without_suspension(object))]);
+            }
+            None => {}
+        }
+        let fewest = evaluation.typed(expressions.min_pods.as_ref(), "a whole number", Json::count)?;
+        workload.desired_pods = fewest.unwrap_or(workload.pods_at_once());
+        workload.has_pods_on_demand = expressions.pod_sets.is_none() && self.supplement.is_none();
+        Ok(())
+    }
+
+    fn read_abilities(&self, expressions: &Expressions, object: &Value, workload: &mut Workload) -> Result<(), String> {
+        let is_under_way = workload.end().is_none();
+        let abilities = &mut workload.abilities;
+        abilities.editable = self.actions.suspend.is_some();
+        abilities.stops_itself = self.actions.fail.as_ref().is_some_and(|patch| !patch.writes_status());
+        if self.remakes_pods() {
+            abilities.deletion = Deletion::Unstarted;
+        }
+        // A patch that does not do what it is for would be sent again and again.
+        let misses = |patch: &dyn Fn() -> Value, expression: &Option<Expression>| {
+            if !is_under_way || expression.is_none() || self.declared_by().is_none() {
+                return Ok(false);
+            }
+            let mut patched = object.clone();
+            json_patch::merge(&mut patched, &patch());
+            Evaluation::of(&patched).flag(expression.as_ref()).map(|holds| !holds)
+        };
+        let sample = super::Failure { reason: "Unknown", message: "jobwarden: a trial", now: workload.meta.created };
+        abilities.no_fail = match &self.actions.fail {
+            None => Some("its kind declares no way to fail it"),
+            Some(patch)
+                if patch.writes_status() && misses(&|| patch.filled_in(object, &sample), &expressions.failed)? =>
+            {
+                Some("its WorkloadKind's actions.fail does not make the expression `failed` true")
+            }
+            Some(_) => None,
+        };
+        abilities.no_park = match &self.actions.suspend {
+            None => Some("its kind declares no way to suspend it"),
+            Some(patch) if misses(&|| patch.as_is(), &expressions.suspended)? => {
+                Some("its WorkloadKind's actions.suspend does not make the expression `suspended` true")
+            }
+            Some(_) => None,
+        };
+        Ok(())
+    }
+}
+
+/// What the declaration leaves unsaid stays as `common::progress` has read it.
+fn read_progress(
+    expressions: &Expressions,
+    evaluation: &Evaluation,
+    object: &Value,
+    workload: &mut Workload,
+) -> Result<(), String> {
+    let time = |expression: &Option<Expression>| {
+        let as_time = |value: &Value| if *value == "" { Some(Time::UNKNOWN) } else { value.time().known() };
+        evaluation.typed(expression.as_ref(), "a time in RFC 3339", as_time).map(Option::unwrap_or_default)
+    };
+    let progress = &mut workload.progress;
+    progress.seen = match &expressions.seen {
+        Some(seen) => evaluation.flag(Some(seen))?,
+        None => object["status"].entries().next().is_some(),
+    };
+    if let Some(started) = time(&expressions.started_at)?.known() {
+        (progress.started, progress.taken_up) = (started, started);
+    }
+    let (failed, succeeded) =
+        (evaluation.flag(expressions.failed.as_ref())?, evaluation.flag(expressions.succeeded.as_ref())?);
+    let by_condition = progress.end.take().filter(|end| end.failed == failed).unwrap_or_default();
+    if failed || succeeded {
+        let said = |expression: &Option<Expression>, otherwise: &Text| {
+            evaluation.text(expression.as_ref()).map(|text| text.or(|| otherwise.clone()))
+        };
+        progress.end = Some(Box::new(End {
+            failed,
+            reason: said(&expressions.reason, &by_condition.reason)?,
+            message: said(&expressions.message, &by_condition.message)?,
+            time: time(&expressions.ended_at)?.or(by_condition.time).or(common::last_status_write(object)),
+        }));
+    }
+    Ok(())
+}
