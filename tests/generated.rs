@@ -66,7 +66,9 @@ fn describe(schema: &Value, path: &str, page: &mut String) {
 fn reference(crds: &[Value]) -> String {
     let mut page = "# API reference\n\nGenerated from the CRDs. The two policies are in `jobwarden.dev/v1alpha2`, and the other kinds in\n`jobwarden.dev/v1alpha1`. Durations are Go's, such as `90s` or `1h30m`.\n".to_owned();
     let mut told: Vec<String> = Vec::new();
-    for kind in ["JobPolicy", "ClusterJobPolicy", "JobGuard", "OperatorProbe", "RunnerPool", "WorkloadKind"] {
+    for kind in
+        ["JobPolicy", "ClusterJobPolicy", "JobGuard", "NodeGuard", "OperatorProbe", "RunnerPool", "WorkloadKind"]
+    {
         let spec = &crds.iter().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap()["spec"];
         let (schema, mut rows) = (&spec["versions"][0]["schema"]["openAPIV3Schema"], String::new());
         describe(schema, "", &mut rows);

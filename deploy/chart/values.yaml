@@ -29,6 +29,9 @@ operatorNamespaces: []
 runnerPools:
   # The namespaces where jobwarden may create pods for RunnerPools. Empty: pools are off.
   namespaces: []
+quarantine:
+  # Taint a Suspect node, so that it takes no new pods for a while. This gives jobwarden the right to patch Nodes.
+  enabled: false
 
 maxActionsPerMinute: 60
 maxRequestsPerSecond: 1000

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Condition, Memory, Mode, ResourceList, RuleAction, Text, Time, digest};
+use super::{AvoidedNode, Class, Condition, Memory, MemorySteps, Mode, ResourceList, RuleAction, Text, Time, digest};
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
 #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
@@ -107,6 +107,12 @@ pub struct GuardStatus {
     #[serde(default)]
     #[schemars(with = "i32")]
     pub free_retries: u32,
+    /// The latest 10 nodes that its new pods keep off, since a pod failed there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub avoided_nodes: Vec<AvoidedNode>,
+    /// The memory limits that `moreMemory` has tried, and the one that worked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_memory: Vec<MemorySteps>,
     /// Starts at 1, and advances each time that the workload is released from `Outdated`.
     #[serde(default)]
     #[schemars(with = "i32")]

@@ -7,10 +7,12 @@ mod failure;
 mod guard;
 mod memory;
 pub mod names;
+mod node_guard;
 mod policy;
 mod pool;
 mod probe;
 mod quantity;
+mod remedies;
 mod rule;
 mod text;
 mod time;
@@ -20,10 +22,12 @@ pub use condition::{Condition, Conditions, Truth};
 pub use failure::{FailedMark, PodFailure, WorkloadFailure};
 pub use guard::*;
 pub use memory::*;
+pub use node_guard::*;
 pub use policy::*;
 pub use pool::*;
 pub use probe::*;
 pub use quantity::{Quantity, ResourceList};
+pub use remedies::*;
 pub use rule::*;
 pub use text::{Text, digest};
 pub use time::{Duration, Seconds, Time, human};
@@ -36,7 +40,9 @@ use serde_json::Value;
 // These print as the API spells them.
 serde_plain::derive_display_from_serialize!(ActionState);
 serde_plain::derive_display_from_serialize!(Class);
+serde_plain::derive_display_from_serialize!(FaultEvidence);
 serde_plain::derive_display_from_serialize!(Mode);
+serde_plain::derive_display_from_serialize!(NodePhase);
 serde_plain::derive_display_from_serialize!(Phase);
 serde_plain::derive_display_from_serialize!(RuleAction);
 serde_plain::derive_display_from_serialize!(Truth);
@@ -66,6 +72,7 @@ pub fn crds() -> serde_json::Result<Vec<Value>> {
         policy_crd(ClusterJobPolicy::crd())?,
         plain(serde_json::to_value(JobGuard::crd())?),
         policy_crd(JobPolicy::crd())?,
+        plain(serde_json::to_value(NodeGuard::crd())?),
         plain(serde_json::to_value(OperatorProbe::crd())?),
         plain(serde_json::to_value(RunnerPool::crd())?),
         plain(serde_json::to_value(WorkloadKind::crd())?),

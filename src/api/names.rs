@@ -26,6 +26,14 @@ pub const PROTECTED: &str = "jobwarden.dev/protected";
 pub const IDLE: &str = "jobwarden.dev/idle";
 /// On a pool's pod: the revision and the template that it was made from.
 pub const ORIGIN: &str = "jobwarden.dev/origin";
+/// On a pod: the nodes that we keep it off, with commas between them.
+pub const AVOIDED_NODES: &str = "jobwarden.dev/avoided-nodes";
+/// On a pod: the memory limits that we gave it, such as `main=96Mi`.
+pub const MORE_MEMORY: &str = "jobwarden.dev/more-memory";
+/// The `status.reason` of a pod that we ended unscheduled, so that it is made again without our node affinity.
+pub const WITHDRAWN: &str = "AvoidanceLifted";
+/// Its value is when it ends, in seconds since 1970. The prefix keeps the cluster autoscaler from copying it to new nodes.
+pub const QUARANTINE_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/jobwarden";
 
 pub const POOL_LABEL: &str = "jobwarden.dev/pool";
 pub const ROLE_LABEL: &str = "jobwarden.dev/role";

@@ -33,6 +33,11 @@ pub struct Quantity {
 impl Quantity {
     pub const ONE: Self = Self { nanos: UNIT, format: Format::Decimal };
 
+    /// It prints with a binary suffix, such as `Mi`.
+    pub fn of_bytes(bytes: i128) -> Self {
+        Self { nanos: bytes.saturating_mul(UNIT).clamp(-MAX, MAX), format: Format::Binary }
+    }
+
     /// Reads a string or a bare number.
     pub fn from_json(value: &Value) -> Option<Self> {
         match value {

@@ -4,7 +4,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Truth};
+use super::{Duration, MoreMemory, Truth};
 
 pub const MAX_RULES: usize = 32;
 pub const MAX_PATTERNS: usize = 8;
@@ -25,6 +25,19 @@ pub struct Rule {
     pub count: Option<i32>,
     /// `Report`: status, Event and metric only. `Retry`: replace the pod at no cost to the workload's own budget. `Fail`: end the workload as failed. `Park`: stop it until its template changes.
     pub action: RuleAction,
+    /// With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub avoid_node: Option<bool>,
+    /// With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_memory: Option<MoreMemory>,
+}
+
+impl Rule {
+    /// The name of a field that it has, and that changes a replacement pod.
+    pub fn remedy(&self) -> Option<&'static str> {
+        self.avoid_node.map(|_| "avoidNode").or(self.more_memory.as_ref().map(|_| "moreMemory"))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, KubeSchema)]

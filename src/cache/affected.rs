@@ -12,8 +12,8 @@ use crate::{
     ingest::{Record, Stored},
     policy::{Policy, liveness::Probe},
     records::{
-        Category, Guard, Key, Kind, LimitRange, Meta, Namespace, Node, Pod, PodPhase, Queue, Quota, RuntimeClass,
-        Scope, Workload,
+        Category, Guard, GuardOfNode, Key, Kind, LimitRange, Meta, Namespace, Node, Pod, PodPhase, Queue, Quota,
+        RuntimeClass, Scope, Workload,
     },
 };
 
@@ -112,7 +112,13 @@ impl Store {
                 let guards = old.into_iter().chain(new).filter_map(Record::as_);
                 guards.flat_map(|guard| self.of_guard(guard)).collect()
             }
-            Record::Node(_) if trouble(old) != trouble(new) => with_priority(Priority::Normal, self.on_node(&key.name)),
+            Record::Node(_) => with_priority(Priority::Normal, self.of_node(&key.name, old, new)),
+            // Not for its status, which another install may write too.
+            Record::GuardOfNode(_)
+                if differs(old, new, |it: &Arc<GuardOfNode>| (it.node_uid.clone(), it.release.clone())) =>
+            {
+                with_priority(Priority::Normal, [key.clone()])
+            }
             _ => Vec::new(),
         };
         if concerns_all(record, old, new) {
@@ -139,6 +145,17 @@ impl Store {
     fn of_pod(&self, pod: &Record) -> Vec<Key> {
         let itself = pod.meta().owner.is_none().then(|| pod.meta().key.clone());
         owners(pod).flat_map(|owner| self.upward(owner)).chain(itself).collect()
+    }
+
+    fn of_node(&self, name: &Text, old: Option<&Record>, new: Option<&Record>) -> Vec<Key> {
+        let mut keys = if trouble(old) == trouble(new) { Vec::new() } else { self.on_node(name) };
+        let guard = Key::cluster_scoped(Kind::NODE_GUARD, name);
+        let held_until = |record: Option<&Record>| record?.as_::<Node>()?.quarantined_until();
+        let is_another = differs(old, new, |it: &Arc<Node>| it.meta.uid.clone()) && self.record(&guard).is_some();
+        if is_another || held_until(old) != held_until(new) {
+            keys.push(guard);
+        }
+        keys
     }
 
     fn on_node(&self, node: &Text) -> Vec<Key> {

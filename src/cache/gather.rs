@@ -97,8 +97,13 @@ impl Store {
                 pod.meta.belongs_to(&member.meta)
                     || member.meta.key != *key && pod.has_ended() && pod.meta.created >= top.meta.created
             };
-            let pods = self.owned::<Pod>(&member.meta.key, Category::Pod).filter(is_ours);
-            facts.pods.extend(pods.map(|pod| self.pod_facts(pod.clone())));
+            for pod in self.owned::<Pod>(&member.meta.key, Category::Pod).filter(is_ours).cloned() {
+                if pod.is_withdrawn() {
+                    facts.withdrawn.push(pod);
+                } else {
+                    facts.pods.push(self.pod_facts(pod));
+                }
+            }
             if member.kind() == Kind::JOB && top.end().is_some_and(|end| end.failed) {
                 let vanished = self.vanished_pods(member, &facts.pods);
                 facts.pods.extend(vanished);
@@ -110,6 +115,9 @@ impl Store {
         facts.limits = self.limits(&key.scope());
         if top.end().is_none() {
             facts.needs = self.needs(&facts);
+        }
+        if facts.pods().any(|pod| pod.details().footprint.is_some()) && facts.policy().enlarges_pods() {
+            self.add_nodes(&mut facts.needs);
         }
         facts.operators = self.operators(&facts);
         // Looking for a backlog takes a walk through every workload of the kind.
@@ -194,7 +202,7 @@ impl Store {
     }
 
     /// The newest that belongs to the workload, or failing that to one of its children.
-    fn admission(&self, family: &[Arc<Workload>], category: Category) -> Option<Arc<Admission>> {
+    pub(super) fn admission(&self, family: &[Arc<Workload>], category: Category) -> Option<Arc<Admission>> {
         let of = |member: &Arc<Workload>| {
             let owned =
                 self.owned::<Admission>(&member.meta.key, category).filter(|each| each.meta.belongs_to(&member.meta));
@@ -210,7 +218,7 @@ impl Store {
         kinds.find_map(|kind| self.get(&Key::new(kind, namespace, name))).cloned()
     }
 
-    fn limits(&self, scope: &Scope) -> Limits {
+    pub(super) fn limits(&self, scope: &Scope) -> Limits {
         Limits {
             ranges: self.all(Kind::LIMIT_RANGE, scope).cloned().collect(),
             quotas: self.all(Kind::RESOURCE_QUOTA, scope).cloned().collect(),

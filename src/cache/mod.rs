@@ -6,6 +6,8 @@ mod gather;
 mod health;
 mod job_syncs;
 mod needs;
+mod next_pod;
+mod nodes;
 mod reflector;
 mod rereading;
 mod shared;

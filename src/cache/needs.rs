@@ -27,15 +27,24 @@ impl Store {
         let is_turned_down = live().any(|pod| pod.node.is_empty() && pod.details().unschedulable.is_some());
         let priority_class = facts.workload.queue_priority_class();
         let mut offers = BTreeMap::new();
-        Needs {
-            nodes: if is_turned_down { self.all(Kind::NODE, &Scope::Cluster).cloned().collect() } else { Vec::new() },
+        let mut needs = Needs {
             claims: claims.into_iter().map(|name| (name.clone(), self.claim_facts(namespace, name))).collect(),
             devices: device_claims.into_iter().map(|key| (key.clone(), self.device_facts(key, &mut offers))).collect(),
             queues: self.queues(facts),
             priority_class: priority_class.map(|name| self.reference(Key::cluster_scoped(KUEUE_PRIORITY_CLASS, name))),
             others_cannot_start: self.others_cannot_start(facts),
             earlier_ends: self.earlier_ends(facts),
+            ..Needs::default()
+        };
+        if is_turned_down {
+            self.add_nodes(&mut needs);
         }
+        needs
+    }
+
+    pub(super) fn add_nodes(&self, needs: &mut Needs) {
+        needs.nodes = self.all(Kind::NODE, &Scope::Cluster).cloned().collect();
+        needs.suspects = self.suspects().cloned().collect();
     }
 
     fn reference<T: Stored>(&self, key: Key) -> Reference<T> {

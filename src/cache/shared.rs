@@ -144,7 +144,10 @@ impl Cache {
     }
 
     pub fn requeue_everything(&self, scope: &Scope) {
-        let keys = self.store().everything(scope);
+        let mut keys = self.store().everything(scope);
+        if *scope == Scope::Cluster {
+            keys.extend(self.store().node_guard_keys());
+        }
         (self.notify)(with_priority(Priority::Bulk, keys));
     }
 

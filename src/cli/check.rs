@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::{
     checked::Checked,
     connect::Connection,
-    declarations,
+    declarations, nodes,
     output::{self, Format},
     source::Source,
     table, target,
@@ -62,6 +62,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
                 actions: !options.source.policy.is_empty(),
             };
             table::print(out, &verdicts, layout, snapshot.now)?;
+            nodes::print_suspects(out, &snapshot)?;
             if options.source.live {
                 table::print_changes(out, &snapshot.before, &verdicts)?;
             }

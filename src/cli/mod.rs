@@ -8,6 +8,7 @@ mod files;
 mod inferred;
 mod live;
 mod manifest;
+mod nodes;
 mod objects;
 mod output;
 mod preflight;
@@ -46,13 +47,10 @@ enum Command {
         after_help = "Exit codes: 0 if all is well, 1 if something is Stuck or Outdated, 2 if the check could not run."
     )]
     Check(check::Options),
-    /// Explain one workload: the evidence, a timeline, the rule that matched, and the fix
+    /// Explain one workload or node: the evidence, a timeline, the rule that matched, and the fix
     Why(why::Options),
-    /// Release a workload or a pool that is parked in Outdated
-    Release {
-        #[command(flatten)]
-        target: target::Words,
-    },
+    /// Release a workload or a pool that is parked in Outdated, or a node that is Suspect or Quarantined
+    Release(release::Options),
     /// Run the operator
     Run(operator::Options),
     /// Print the CustomResourceDefinitions
@@ -66,7 +64,7 @@ async fn dispatch(Cli { command, connection }: Cli, out: &mut impl Write) -> any
     match command {
         Command::Check(options) => return check::run(&options, &connection, out).await,
         Command::Why(options) => return why::run(&options, &connection, out).await,
-        Command::Release { target } => release::run(&target.parse()?, &connection, out).await?,
+        Command::Release(options) => release::run(&options, &connection, out).await?,
         Command::Run(options) => operator::run(options, connection.loader(), connection.request_timeout).await?,
         Command::Crds => {
             for crd in api::crds()? {

@@ -79,8 +79,8 @@ impl Source {
             (self.read_dump(&home, &mut declarations)?, asked_for.unwrap_or(Scope::Cluster), home, None)
         };
         snapshot.now = self.now.unwrap_or(snapshot.now);
-        let hidden: Vec<_> =
-            snapshot.store.registry().all().filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
+        let may_show_a_cause = snapshot.store.registry().all().filter(|kind| *kind != Kind::NODE_GUARD);
+        let hidden: Vec<_> = may_show_a_cause.filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
         if !hidden.is_empty() {
             let note = format!("Could not list {}. Causes that only they would show are missed.", hidden.join(", "));
             snapshot.notes.push(note);

@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Words {
-    /// The workload, such as job/train
+    /// Such as job/train, or node/gpu-7
     #[arg(value_name = "KIND/NAME")]
     workload: String,
     #[arg(hide = true)]
@@ -25,7 +25,16 @@ pub struct Target {
     pub name: Text,
 }
 
+fn means_nodes(word: &str) -> bool {
+    ["node", "nodes", "no"].iter().any(|known| word.eq_ignore_ascii_case(known))
+}
+
 impl Words {
+    /// Whether it is the kind `nodes`, with no name.
+    pub fn is_all_nodes(&self) -> bool {
+        means_nodes(&self.workload) && self.name.is_none()
+    }
+
     pub fn parse(&self) -> anyhow::Result<Target> {
         let split = self.name.as_deref().map(|name| (&*self.workload, name)).or_else(|| self.workload.split_once('/'));
         let (kind, name) = split
@@ -36,6 +45,10 @@ impl Words {
 }
 
 impl Target {
+    pub fn is_node(&self) -> bool {
+        means_nodes(&self.kind)
+    }
+
     /// The kinds that it may mean, the likeliest first. There is at least one.
     pub fn kinds(&self, registry: &Registry) -> anyhow::Result<Vec<Kind>> {
         let (word, group) = self.kind.split_once('.').unwrap_or((&self.kind, ""));

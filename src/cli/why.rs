@@ -8,7 +8,7 @@ use clap::Args;
 use super::{
     checked::Checked,
     connect::Connection,
-    objects,
+    nodes, objects,
     output::{self, Format},
     snapshot::Snapshot,
     source::Source,
@@ -68,22 +68,32 @@ fn find(snapshot: &Snapshot, target: &Target, scope: &Scope) -> anyhow::Result<F
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
     let wanted = options.target.parse()?;
-    let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
-    let facts = find(&snapshot, &wanted, &scope)?;
-    let checked = snapshot.check(&facts);
-    match options.output {
-        Some(format @ (Format::Json | Format::Yaml)) => output::structured(out, format, &checked.as_guard())?,
-        wide => {
-            let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
-            verdict(out, &checked, snapshot.now)?;
-            section(out, "Pods", pods(&facts), limit(MAX_PODS), Keep::First)?;
-            section(out, "Objects", objects::lines(&facts, &snapshot), limit(MAX_OBJECTS), Keep::First)?;
-            section(out, "Timeline", timeline(&facts, &checked), limit(MAX_TIMELINE), Keep::Last)?;
-        }
+    // A node is shared by all namespaces.
+    let all_namespaces = options.all_namespaces || wanted.is_node() && connection.namespace.is_none();
+    let (snapshot, scope) = options.source.read(connection, all_namespaces).await?;
+    if wanted.is_node() {
+        nodes::explain(out, &wanted.name, &snapshot, options.output)?;
+    } else {
+        explain(out, &find(&snapshot, &wanted, &scope)?, &snapshot, options.output)?;
     }
     out.flush()?;
     snapshot.notes.iter().for_each(|note| output::note(note));
     Ok(ExitCode::SUCCESS)
+}
+
+fn explain(out: &mut impl Write, facts: &Facts, snapshot: &Snapshot, format: Option<Format>) -> anyhow::Result<()> {
+    let checked = snapshot.check(facts);
+    match format {
+        Some(format @ (Format::Json | Format::Yaml)) => output::structured(out, format, &checked.as_guard())?,
+        wide => {
+            let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
+            verdict(out, &checked, snapshot.now)?;
+            section(out, "Pods", pods(facts), limit(MAX_PODS), Keep::First)?;
+            section(out, "Objects", objects::lines(facts, snapshot), limit(MAX_OBJECTS), Keep::First)?;
+            section(out, "Timeline", timeline(facts, &checked), limit(MAX_TIMELINE), Keep::Last)?;
+        }
+    }
+    Ok(())
 }
 
 /// Which lines of a section that is too long are shown.
@@ -130,6 +140,8 @@ fn verdict(out: &mut impl Write, Checked { workload, status, .. }: &Checked, now
             .iter()
             .map(|action| format!("Rule\t{}: {}, {}. {}", action.rule, action.action, action.outcome, action.message)),
     );
+    let avoided = status.avoided_nodes.iter().filter(|node| !node.lifted);
+    lines.extend(avoided.map(|node| format!("Avoids\tnode {}, after {} at {}", node.name, node.cause, node.since)));
     if let Some(resources) = &status.resources {
         lines.push(format!(
             "Requests\t{}{}",

@@ -11,6 +11,7 @@ mod leadership;
 mod preflight;
 mod probes;
 mod rights;
+mod taint;
 mod watch;
 
 pub use cluster::{Cluster, Deletion, Patch, post_params};

@@ -94,6 +94,16 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
             cluster.delete(&marked, how).await?;
             format!("deleted pod {} for {cause}", pod.name())
         }
+        Action::Withdraw(pod) => {
+            // In one write, since a Job's pod that was scheduled with no finalizer would have its success lost.
+            if pod.tracked {
+                cluster.patch(&pod.meta, Patch::PodStatus(patches::withdrawal())).await?;
+            } else {
+                cluster.delete(&pod.meta, Deletion::IfUnchangedWithNoGrace).await?;
+            }
+            events::send(&facts.workload, &NewEvent::withdrawn(pod), context).await;
+            format!("withdrew pod {}, which its node affinity kept waiting", pod.name())
+        }
         Action::DeleteRunner { pod, cause } => {
             // A runner that has changed since may have taken work.
             let how = if pod.has_ended() { Deletion::AtAnyVersion } else { Deletion::IfUnchanged };

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use kube::runtime::controller::Action;
+use parking_lot::Mutex;
 
 use super::{Limiter, attempts::Attempts, lease_timers::LeaseTimers, queue::Queue};
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     client::Cluster,
     clock,
     metrics::Metrics,
-    policy::Access,
+    policy::{Access, nodes::Sightings},
     records::{Category, Key, Kind, Scope},
 };
 
@@ -28,6 +29,9 @@ pub struct Context {
     pub lease_timers: LeaseTimers,
     /// Where pools may create pods.
     pub pool_scopes: Vec<Scope>,
+    pub quarantines_nodes: bool,
+    /// A new leader fills it again, as it reconciles every workload.
+    pub sightings: Mutex<Sightings>,
 }
 
 impl Context {
@@ -71,6 +75,7 @@ pub struct Queues {
     pools: Queue,
     probes: Queue,
     declarations: Queue,
+    nodes: Queue,
 }
 
 impl Default for Queues {
@@ -83,6 +88,8 @@ impl Default for Queues {
             pools: Queue::new(4),
             probes: Queue::new(4),
             declarations: Queue::new(2),
+            // Each has to see the taints that the others have set.
+            nodes: Queue::new(1),
         }
     }
 }
@@ -96,13 +103,22 @@ impl Queues {
             Category::Pool => &self.pools,
             Category::Probe => &self.probes,
             Category::Declaration => &self.declarations,
+            Category::NodeGuard => &self.nodes,
             _ => &self.guards,
         }
     }
 
     fn all(&self) -> impl Iterator<Item = &Queue> {
-        [&self.guards, &self.policies, &self.cluster_policies, &self.pools, &self.probes, &self.declarations]
-            .into_iter()
+        [
+            &self.guards,
+            &self.policies,
+            &self.cluster_policies,
+            &self.pools,
+            &self.probes,
+            &self.declarations,
+            &self.nodes,
+        ]
+        .into_iter()
     }
 
     pub fn add(&self, affected: Affected) {

@@ -12,7 +12,7 @@ use crate::{
     api::{Text, digest, names, shorten},
     client::{Error, post_params},
     policy::{EventType, NewEvent},
-    records::{Key, Kind, Workload},
+    records::{Key, Kind, Node, Workload},
 };
 
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -25,9 +25,18 @@ pub async fn send(workload: &Workload, new: &NewEvent, context: &Context) {
         Some(node) => node_reference(node, context),
         None => workload_reference(workload),
     };
+    create(about, &workload.meta.uid, new, context).await;
+}
+
+pub async fn send_about_node(node: &Node, new: &NewEvent, context: &Context) {
+    create(node_reference(node.name(), context), &node.meta.uid, new, context).await;
+}
+
+/// `uid` is of the object whose reconcile calls for it.
+async fn create(about: ObjectReference, uid: &Text, new: &NewEvent, context: &Context) {
     let (name, namespace) =
         (about.name.clone().unwrap_or_default(), about.namespace.clone().unwrap_or("default".into()));
-    let occasion = digest(format!("{}/{}/{}", workload.meta.uid, new.reason, new.occasion));
+    let occasion = digest(format!("{uid}/{}/{}", new.reason, new.occasion));
     let now = Time(jiff::Timestamp::now());
     let event = Event {
         metadata: ObjectMeta {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::runtime::controller::Action;
 use tracing::info;
 
-use super::{Context, context::requeue, events, gate, runtime::Request};
+use super::{Context, context::requeue, events, gate, node, runtime::Request};
 use crate::{
     cache::Source,
     client::{Deletion, Error},
@@ -43,6 +43,7 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
 
     let decision = policy::decide(&facts, now);
     let urgent = gate::take_urgent(&decision.urgent, &facts, &context).await;
+    node::note(&facts, now, &context);
     if needs_storing(&decision, &facts) {
         for event in decision.events.iter().filter(|event| event.is_of_a_deed) {
             events::send(&facts.workload, event, &context).await;

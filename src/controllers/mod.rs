@@ -8,6 +8,7 @@ mod gate;
 mod guard;
 mod lease_timers;
 mod limiter;
+mod node;
 mod policy;
 mod pool;
 mod probe;
@@ -16,9 +17,12 @@ mod resync;
 mod runtime;
 mod workload_kind;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use tokio::task::JoinSet;
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 use tracing::error;
 
 pub use context::{Context, Queues};
@@ -26,6 +30,9 @@ pub use limiter::Limiter;
 pub use policy::create_default_policy;
 
 use crate::records::{Kind, Scope};
+
+const FIRST_PASS: Duration = Duration::from_secs(120);
+const FIRST_PASS_POLL: Duration = Duration::from_millis(200);
 
 /// One term as the leader: starts the controllers in `tasks`, and then keeps probes and declarations in step with what is
 /// installed. The controllers end once the queues are closed.
@@ -40,11 +47,23 @@ pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(runtime::run(Kind::RUNNER_POOL, pool::reconcile, context.clone()));
     tasks.spawn(runtime::run(Kind::OPERATOR_PROBE, probe::reconcile, context.clone()));
     tasks.spawn(runtime::run(Kind::WORKLOAD_KIND, workload_kind::reconcile, context.clone()));
+    tasks.spawn(judge_nodes(context.clone()));
     tokio::select! {
         () = follow_discovery(context) => {}
         () = resync::repeat(&context.cache, resync::PERIOD) => {}
         _ = tasks.join_next() => error!("a controller has stopped, so all are started again"),
     }
+}
+
+/// It waits until the workloads have been seen, since failures without the successes beside them would mislead.
+async fn judge_nodes(context: Arc<Context>) {
+    let first_pass = async {
+        while context.queues.of(Kind::JOB_GUARD).depth() > 0 {
+            sleep(FIRST_PASS_POLL).await;
+        }
+    };
+    let _ = timeout(FIRST_PASS, first_pass).await;
+    runtime::run(Kind::NODE_GUARD, node::reconcile, context).await;
 }
 
 /// Reconciles every probe and declaration now, and again whenever a kind is installed or removed. It never ends.

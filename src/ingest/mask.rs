@@ -61,6 +61,8 @@ const POD_METADATA: Mask = Only(
                 &[
                     DEFAULT_CONTAINER,
                     GANG_ANNOTATION,
+                    names::AVOIDED_NODES,
+                    names::MORE_MEMORY,
                     names::IDLE,
                     names::IGNORE,
                     names::ORIGIN,
@@ -81,8 +83,10 @@ const NODE: Mask = Only(
     ],
 );
 
-const CONTAINER: Mask =
-    Only(&["name", "restartPolicy", "resources"], &[("volumeMounts", Only(&["name", "mountPath"], &[]))]);
+const CONTAINER: Mask = Only(
+    &["name", "restartPolicy", "resources"],
+    &[("volumeMounts", Only(&["name", "mountPath"], &[])), ("ports", Only(&["hostPort"], &[]))],
+);
 const PRESENCE: Mask = Only(&[], &[]);
 const POD_VOLUME: Mask = Only(
     &["name", "persistentVolumeClaim", "hostPath", "local", "nfs", "emptyDir", "image"],
@@ -116,9 +120,12 @@ const POD: Mask = Only(
                     "overhead",
                     "resources",
                     "resourceClaims",
+                    "affinity",
+                    "runtimeClassName",
+                    "priorityClassName",
+                    "activeDeadlineSeconds",
                 ],
                 &[
-                    ("affinity", Only(&["nodeAffinity"], &[])),
                     ("volumes", POD_VOLUME),
                     ("containers", CONTAINER),
                     ("initContainers", CONTAINER),

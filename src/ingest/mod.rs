@@ -19,5 +19,6 @@ mod ties;
 pub use ambient::{reading, with_registry};
 pub use document::{Document, Shape};
 pub use ours::built_in_probes;
+pub use placement::footprint;
 pub use record::{Record, Stored};
 pub use slim::Slim;

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{GuardStatus, RunnerPoolSpec, names},
+    api::{GuardStatus, NodeGuardStatus, RunnerPoolSpec, names},
     json::{self, Json},
     kinds::{self, BuiltInProbe, Registry},
     policy::{Policy, liveness::Probe, pool::Pool},
-    records::{Coverage, Fingerprint, Guard, Key, Kind, Meta, Owner},
+    records::{Coverage, Fingerprint, Guard, GuardOfNode, Key, Kind, Meta, Owner},
 };
 
 pub fn policy(meta: Meta, object: &Value, registry: &Registry) -> Policy {
@@ -36,6 +36,15 @@ pub fn guard(meta: Meta, object: &Value, registry: &Registry) -> Guard {
         meta: Meta { owner: named, ..meta },
         workload_uid: is_intact.then(|| workload["uid"].text()),
         status: GuardStatus::deserialize(&object["status"]).ok().map(|status| Arc::new(status.compact())),
+    }
+}
+
+pub fn node_guard(meta: Meta, object: &Value) -> GuardOfNode {
+    GuardOfNode {
+        meta,
+        node_uid: object["spec"]["nodeUid"].text(),
+        release: object["metadata"]["annotations"][names::RELEASE].text(),
+        status: NodeGuardStatus::deserialize(&object["status"]).ok(),
     }
 }
 

@@ -4,24 +4,75 @@ use serde_json::Value;
 
 use super::devices;
 use crate::{
-    api::{Quantity, ResourceList, Text},
+    api::{Quantity, ResourceList, Text, names},
     json::Json,
     kinds,
-    records::{ContainerKind, Demands, Labels, NodeRequirement, NodeTerms, Offer, Taint, Toleration},
+    records::{
+        ContainerKind, Demands, Footprint, Labels, NodeRequirement, NodeTerms, Offer, OurChanges, Taint, Toleration,
+    },
 };
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const KUEUE_TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub fn demands(namespace: &Text, pod: &Value) -> Demands {
     let spec = &pod["spec"];
+    let between_pods = |side: &str| spec["affinity"][side][REQUIRED].items();
+    let mut ports = kinds::containers(spec).flat_map(|(container, _)| container["ports"].items());
+    let takes_host_port = ports.any(|port| port["hostPort"].count().is_some_and(|number| number > 0));
+    let apart = between_pods("podAntiAffinity").iter().map(|term| term["topologyKey"].text());
     Demands {
         scheduler: spec["schedulerName"].text().or(|| "default-scheduler".into()),
         labels: Labels(
             spec["nodeSelector"].entries().map(|(name, value)| (name.as_str().into(), value.text())).collect(),
         ),
-        terms: terms(&spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]),
+        terms: own_terms(pod),
         tolerations: spec["tolerations"].items().iter().map(toleration).collect(),
         requests: requests(spec),
         device_claims: devices::of_pod(namespace, pod),
+        one_for_each: apart.chain(takes_host_port.then_some(Text::EMPTY)).collect(),
+        is_placed_with_others: !between_pods("podAffinity").is_empty()
+            || spec["schedulingGates"].items().iter().any(|gate| gate["name"] == KUEUE_TOPOLOGY_GATE),
     }
+}
+
+pub fn footprint(namespace: &Text, pod: &Value) -> Footprint {
+    let (shape, overhead) = (kinds::shape(&pod["spec"]), ResourceList::from_json(&pod["spec"]["overhead"]));
+    Footprint { shape, overhead, demands: demands(namespace, pod) }
+}
+
+/// The entries of one of our annotations on a pod.
+fn listed<'a>(pod: &'a Value, annotation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pod["metadata"]["annotations"][annotation].str().split(',').filter(|entry| !entry.is_empty())
+}
+
+fn all_terms(pod: &Value) -> Option<NodeTerms> {
+    terms(&pod["spec"]["affinity"]["nodeAffinity"][REQUIRED])
+}
+
+/// Its required node affinity, without what we added to it.
+fn own_terms(pod: &Value) -> Option<NodeTerms> {
+    let is_ours = |it: &NodeRequirement| {
+        let names_one_of_ours = || listed(pod, names::AVOIDED_NODES).any(|node| it.values == [Text::from(node)]);
+        it.label.is_none() && it.operator == "NotIn" && names_one_of_ours()
+    };
+    let mut terms = all_terms(pod)?;
+    if terms.iter().any(|term| !term.is_empty() && term.iter().all(is_ours)) {
+        return None;
+    }
+    terms.iter_mut().for_each(|term| term.retain(|it| !is_ours(it)));
+    Some(terms)
+}
+
+pub fn our_changes(pod: &Value) -> Option<Box<OurChanges>> {
+    let limit = |entry: &str| entry.split_once('=').and_then(|(name, size)| Some((name.into(), size.parse().ok()?)));
+    let avoided_nodes: Vec<_> = listed(pod, names::AVOIDED_NODES).map(Text::from).collect();
+    let changes = OurChanges {
+        is_avoidance_required: !avoided_nodes.is_empty() && own_terms(pod) != all_terms(pod),
+        avoided_nodes,
+        memory_limits: listed(pod, names::MORE_MEMORY).filter_map(limit).collect(),
+    };
+    (changes != OurChanges::default()).then(|| Box::new(changes))
 }
 
 /// Of a node selector, if there is one.

@@ -116,6 +116,7 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
     let keeps_volumes = matches!(status["phase"].str(), "" | "Pending")
         || containers.iter().flat_map(Container::messages).any(|message| message.contains('/'));
     let has_other_work = spec.is_some_and(|spec| containers.iter().any(|it| is_among(&spec.work_containers, &it.name)));
+    let ran_out_of_memory = containers.iter().filter_map(Container::exit).any(|exit| exit.reason == "OOMKilled");
     let details = Details {
         reason: status["reason"].text(),
         message: status["message"].message(),
@@ -139,6 +140,8 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
         is_expendable: spec.is_some_and(|spec| is_among(&spec.expendable_roles, &role)),
         tie,
         bare: meta.owner.is_none().then(|| Box::new(ties::bare(pod))),
+        footprint: ran_out_of_memory.then(|| Box::new(placement::footprint(&meta.key.namespace, pod))),
+        changes: placement::our_changes(pod),
     };
     Some(Pod {
         meta,

@@ -11,8 +11,9 @@ use crate::{
     kinds::{self, Declaration, Registry, queues},
     policy::{Policy, liveness::Probe, pool::Pool},
     records::{
-        Admission, Bare, Category, Claim, Deployment, DeviceClaim, DeviceClass, Event, Guard, Key, Kind, LimitRange,
-        Meta, Namespace, Node, Pod, Queue, Quota, ResourceSlice, RuntimeClass, StorageClass, Volume, Workload,
+        Admission, Bare, Category, Claim, Deployment, DeviceClaim, DeviceClass, Event, Guard, GuardOfNode, Key, Kind,
+        LimitRange, Meta, Namespace, Node, Pod, Queue, Quota, ResourceSlice, RuntimeClass, StorageClass, Volume,
+        Workload,
     },
 };
 
@@ -61,6 +62,7 @@ records! {
     Admission(it => it.meta),
     Policy(it => it.meta),
     Guard(it => it.meta),
+    GuardOfNode(it => it.meta),
     Probe(it => it.meta),
     Declaration(it => it.meta),
     Claim(it => it.meta),
@@ -98,6 +100,7 @@ impl Record {
             Category::Pool => ours::pool(meta, object).into(),
             Category::Policy => ours::policy(meta, object, registry).into(),
             Category::Guard => ours::guard(meta, object, registry).into(),
+            Category::NodeGuard => ours::node_guard(meta, object).into(),
             Category::Probe => ours::probe(meta, object, registry).into(),
             Category::Declaration => Declaration::read(meta, object).into(),
             Category::QueueEntry => queues::kueue_workload(meta, object).into(),

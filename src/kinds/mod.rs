@@ -36,4 +36,4 @@ pub use declaration::Declaration;
 pub use declared_patch::Failure;
 pub use registry::{Registry, SharedRegistry};
 pub use suspension::disown_patch;
-pub use template::containers;
+pub use template::{containers, shape};

@@ -64,3 +64,17 @@ pub fn untracked(mut patch: Value) -> Value {
     patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([names::JOB_TRACKING]);
     patch
 }
+
+/// A strategic merge patch that ends a Job's unscheduled pod, and keeps it from being counted.
+pub fn withdrawal() -> Value {
+    let message = PodFailure { message: "It found no other node, and is made again without jobwarden's node affinity" };
+    untracked(json!({"status": {"phase": "Failed", "reason": names::WITHDRAWN, "message": message.to_string()}}))
+}
+
+/// Sets our taint on a Node, or removes it. A merge patch replaces a whole list, so the others are repeated.
+pub fn quarantine(node: &Value, until: Option<Time>) -> Value {
+    let others = node["spec"]["taints"].items().iter().filter(|taint| taint["key"] != names::QUARANTINE_TAINT);
+    let ours =
+        until.map(|end| json!({"key": names::QUARANTINE_TAINT, "value": end.0.to_string(), "effect": "NoSchedule"}));
+    json!({"spec": {"taints": others.cloned().chain(ours).collect::<Value>()}})
+}

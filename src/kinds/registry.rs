@@ -18,6 +18,7 @@ const OTHER_KINDS: &[Kind] = &[
     Kind::JOB_POLICY,
     Kind::CLUSTER_JOB_POLICY,
     Kind::JOB_GUARD,
+    Kind::NODE_GUARD,
     Kind::OPERATOR_PROBE,
     Kind::WORKLOAD_KIND,
     queues::KUEUE_WORKLOAD,

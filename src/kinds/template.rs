@@ -48,7 +48,7 @@ pub fn containers(spec: &Value) -> impl Iterator<Item = (&Value, ContainerKind)>
     init.chain(spec["containers"].items().iter().map(|container| (container, ContainerKind::Main)))
 }
 
-fn shape(spec: &Value) -> PodShape {
+pub fn shape(spec: &Value) -> PodShape {
     let container = |(container, kind): (&Value, _)| ContainerShape {
         name: container["name"].text(),
         kind,
@@ -62,6 +62,7 @@ fn shape(spec: &Value) -> PodShape {
         runtime_class: spec["runtimeClassName"].text(),
         priority_class: spec["priorityClassName"].text(),
         has_deadline: spec["activeDeadlineSeconds"].is_number(),
+        is_pinned: !spec["nodeName"].str().is_empty(),
         cross_namespace_affinity: terms
             .any(|term| !term["namespaces"].items().is_empty() || !term["namespaceSelector"].is_null()),
     }

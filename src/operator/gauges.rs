@@ -6,13 +6,13 @@ use prometheus_client::{
 };
 
 use crate::{
-    api::Truth,
+    api::{NodePhase, Truth},
     cache::Store,
     client::Leadership,
     controllers::Context,
     metrics::{Labels, cause_label, register},
     policy::liveness::Probe,
-    records::{Kind, Scope},
+    records::{GuardOfNode, Kind, Scope},
 };
 
 type Gauges<const N: usize> = Family<Labels<N>, Gauge>;
@@ -30,9 +30,11 @@ pub fn gauges(context: &Context, leadership: &Leadership) -> Registry {
     }
     let workloads = register(all, "workloads", "Guarded workloads. Only the leader reports them", Gauges::default());
     let alive = register(all, "operator_alive", "1 if alive, 0 if down, and absent if unknown", Gauges::<1>::default());
+    let nodes = register(all, "nodes", "Nodes that have a NodeGuard. Only the leader reports them", Gauges::default());
     if leads {
         let store = context.cache.store();
         count_workloads(&store, &workloads);
+        count_nodes(&store, &nodes);
         for probe in store.all::<Probe>(Kind::OPERATOR_PROBE, &Scope::Cluster) {
             if probe.alive() != Truth::Unknown {
                 let is_alive = probe.alive() == Truth::True;
@@ -47,5 +49,13 @@ fn count_workloads(store: &Store, workloads: &Gauges<3>) {
     for ((kind, phase, cause), count) in store.workload_counts() {
         let labels = [("kind", kind.to_string()), ("phase", phase.to_string()), ("cause", cause_label(cause).into())];
         workloads.get_or_create(&labels).inc_by(*count as i64);
+    }
+}
+
+fn count_nodes(store: &Store, nodes: &Gauges<1>) {
+    for phase in NodePhase::ALL {
+        let statuses = store.all::<GuardOfNode>(Kind::NODE_GUARD, &Scope::Cluster).filter_map(|it| it.status.as_ref());
+        let count = statuses.filter(|status| status.phase == phase).count();
+        nodes.get_or_create(&[("phase", phase.to_string())]).set(count as i64);
     }
 }

@@ -90,6 +90,8 @@ fn context(options: &Options, cluster: Cluster) -> Context {
         attempts: Default::default(),
         lease_timers: Default::default(),
         pool_scopes: options.pool_scopes(),
+        quarantines_nodes: options.quarantine_nodes,
+        sightings: Default::default(),
     }
 }
 

@@ -32,6 +32,9 @@ pub struct Options {
     /// Turn RunnerPools on, in every namespace unless given a list
     #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',', num_args = 0.., conflicts_with = "audit_only")]
     pub runner_pools: Option<Vec<String>>,
+    /// Taint a Suspect node, so that it takes no new pods for an hour
+    #[arg(long, conflicts_with = "audit_only")]
+    pub quarantine_nodes: bool,
     /// Create a ClusterJobPolicy in Audit if there is none
     #[arg(long)]
     pub default_policy: bool,

@@ -6,7 +6,9 @@ use super::{
     counting::{self, NewFailure},
     detect,
     finding::Subject,
-    outdated, resources, sooner,
+    outdated,
+    remedies::Remedies,
+    resources, sooner,
     state::State,
     status::{self, NewHistory},
 };
@@ -47,6 +49,11 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     let mut urgent = retry::urgent(facts, now);
     urgent.extend(actions::after_mark_was_removed(facts));
     add_cures(&mut state.due, &urgent, facts, now);
+    let mut remedies = Remedies::of(facts, now);
+    // The guard is stored first, so the replacement's webhook finds this.
+    if state.due.actions.iter().any(|action| matches!(action, Action::Withdraw(_))) {
+        remedies.avoided.iter_mut().for_each(|node| node.lifted = true);
+    }
     actions::back_off(&mut state.due, facts, now);
 
     if let Some(restart) = restart {
@@ -58,6 +65,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
         state.due.requeue_at = sooner(state.due.requeue_at, runs.changes_at, now);
         status::add_runs(&mut status, runs.record, &runs.sentences);
     }
+    status::add_remedies(&mut status, remedies);
     history.add_changes(facts, &state, &status, now);
     status.history = history.after(facts.previous.as_deref());
     let events = status::events(facts, &status, &history, &failures, now);
@@ -77,7 +85,10 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
 
 /// Puts what finishes earlier actions on pods before what the rules ask for.
 fn add_cures(due: &mut DueActions, urgent: &[Action], facts: &Facts, now: Time) {
-    let (cures, next_cure) = actions::cures(facts, now);
+    let (mut cures, next_cure) = actions::cures(facts, now);
+    let (withdrawals, next_withdrawal) = actions::withdrawals(facts, now);
+    cures.extend(withdrawals);
+    let next_cure = sooner(next_cure, next_withdrawal, now);
     let (stranded, next_stranded) = retry::stranded_by_restart(facts, now);
     // A pod that is deleted outright needs no other cure.
     due.actions = overruling(overruling(stranded, cures), std::mem::take(&mut due.actions));

@@ -77,6 +77,8 @@ pub struct Facts {
     /// Workloads between this one and its pods, such as a JobSet's Jobs.
     pub children: Vec<Arc<Workload>>,
     pub pods: Vec<PodFacts>,
+    /// The pods that we have withdrawn. They are not among `pods`.
+    pub withdrawn: Vec<Arc<Pod>>,
     /// About the workload and its children, oldest first.
     pub events: Vec<Arc<Event>>,
     /// Its entry in a queue such as Kueue.
@@ -102,8 +104,10 @@ pub struct Facts {
 /// The objects that can explain why a workload waits.
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
-    /// Every Node, if the scheduler has found none for one of its pods.
+    /// Every Node, if the scheduler has found none for one of its pods, or a pod may be steered or enlarged.
     pub nodes: Vec<Arc<Node>>,
+    /// The names of those that are `Suspect` or `Quarantined`.
+    pub suspects: Vec<Text>,
     /// Of its pods that have yet to run, by name.
     pub claims: BTreeMap<Text, ClaimFacts>,
     /// Of its pods that have no node.

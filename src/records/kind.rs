@@ -20,6 +20,7 @@ pub enum Category {
     Pool,
     Policy,
     Guard,
+    NodeGuard,
     Probe,
     /// A `WorkloadKind`.
     Declaration,
@@ -198,6 +199,7 @@ impl Kind {
     pub const CLUSTER_JOB_POLICY: Self =
         Self(&KindSpec::policy("ClusterJobPolicy", "clusterjobpolicies").cluster_scoped());
     pub const JOB_GUARD: Self = Self(&KindSpec::ours(Category::Guard, "JobGuard", "jobguards"));
+    pub const NODE_GUARD: Self = Self(&KindSpec::ours(Category::NodeGuard, "NodeGuard", "nodeguards").cluster_scoped());
     pub const OPERATOR_PROBE: Self =
         Self(&KindSpec::ours(Category::Probe, "OperatorProbe", "operatorprobes").cluster_scoped());
     pub const WORKLOAD_KIND: Self =

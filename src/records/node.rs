@@ -1,7 +1,7 @@
 //! A Node, and what it says is wrong with it.
 
 use super::{Meta, Note, Offer};
-use crate::api::{Text, Time, Truth};
+use crate::api::{NodeGuardStatus, NodePhase, Text, Time, Truth, names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -38,8 +38,44 @@ impl Node {
         self.ready.is_some_and(|ready| ready != Truth::True)
     }
 
+    /// What our taint says, if it has that. Unknown if its value is no time.
+    pub fn quarantined_until(&self) -> Option<Time> {
+        let taint = self.offer.taints.iter().find(|taint| taint.key == names::QUARANTINE_TAINT)?;
+        Some(taint.value.parse::<u32>().map_or(Time::UNKNOWN, |seconds| Time(seconds.into())))
+    }
+
+    pub fn is_karpenters(&self) -> bool {
+        ["karpenter.sh/nodepool", "karpenter.sh/provisioner-name"].iter().any(|it| self.offer.labels.get(it).is_some())
+    }
+
+    pub fn name(&self) -> &Text {
+        &self.meta.key.name
+    }
+
     /// The latest of its kind.
     pub fn trouble(&self, wanted: Trouble) -> Option<&Note> {
         self.troubles.iter().rfind(|(trouble, _)| *trouble == wanted).map(|(_, note)| note)
+    }
+}
+
+/// A `NodeGuard`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GuardOfNode {
+    pub meta: Meta,
+    pub node_uid: Text,
+    /// The value of its annotation `jobwarden.dev/release`.
+    pub release: Text,
+    /// Absent on a new one, and on one that cannot be read.
+    pub status: Option<NodeGuardStatus>,
+}
+
+impl GuardOfNode {
+    pub fn is_of(&self, node: &Node) -> bool {
+        self.node_uid == node.meta.uid && self.meta.key.name == *node.name()
+    }
+
+    /// Whether its node is `Suspect` or `Quarantined`.
+    pub fn blames_node(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.phase != NodePhase::Watched)
     }
 }

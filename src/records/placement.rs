@@ -18,6 +18,10 @@ pub struct Demands {
     pub requests: ResourceList,
     /// The ResourceClaims that it names, and the templates of those that are yet to be made.
     pub device_claims: Vec<Key>,
+    /// Labels of nodes, for each value of which there may be only one such pod. An empty one stands for the node itself.
+    pub one_for_each: Vec<Text>,
+    /// Whether its place is chosen with other pods', by a required pod affinity or by Kueue's topology-aware scheduling.
+    pub is_placed_with_others: bool,
 }
 
 /// A node has to meet all the requirements of one of them.

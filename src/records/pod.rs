@@ -2,8 +2,8 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use super::{Demands, Key, Kind, Labels, Meta, Node, Note};
-use crate::api::{Text, Time, Truth};
+use super::{ContainerKind, Demands, Footprint, Key, Kind, Labels, Meta, Node, Note};
+use crate::api::{Quantity, Text, Time, Truth, names};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum PodPhase {
@@ -72,6 +72,19 @@ pub struct Details {
     pub tie: Option<Box<Tie>>,
     /// If it has no owner of a kind that we know.
     pub bare: Option<Box<BarePod>>,
+    /// If a container was killed for its memory.
+    pub footprint: Option<Box<Footprint>>,
+    pub changes: Option<Box<OurChanges>>,
+}
+
+/// What we changed in a pod as it was created.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OurChanges {
+    pub avoided_nodes: Vec<Text>,
+    /// Whether it may not go to those at all. `Demands` holds no term of ours.
+    pub is_avoidance_required: bool,
+    /// By the name of the container.
+    pub memory_limits: Vec<(Text, Quantity)>,
 }
 
 /// A workload that a pod's label names, and that is not the pod's controller.
@@ -108,15 +121,6 @@ pub struct IndexAttempt {
     pub index: u32,
     /// How many earlier pods of the index were charged.
     pub failures: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum ContainerKind {
-    #[default]
-    Main,
-    Init,
-    /// An init container with `restartPolicy: Always`.
-    Sidecar,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -188,6 +192,8 @@ static NO_DETAILS: Details = Details {
     is_expendable: false,
     tie: None,
     bare: None,
+    footprint: None,
+    changes: None,
 };
 
 impl Pod {
@@ -233,6 +239,23 @@ impl Pod {
 
     pub fn has_retry_mark(&self) -> bool {
         self.details().retry.is_some()
+    }
+
+    /// Whether we ended it unscheduled, to be rid of our own node affinity. That is no failure, and no retry.
+    pub fn is_withdrawn(&self) -> bool {
+        self.details().reason == names::WITHDRAWN && self.phase == PodPhase::Failed
+    }
+
+    /// Whether a scheduler has looked for a node for it, and found none.
+    pub fn is_turned_down(&self) -> bool {
+        let says_so = self.details().unschedulable.as_ref().is_some_and(|note| note.reason == "Unschedulable");
+        says_so && self.is_live() && self.node.is_empty()
+    }
+
+    /// What its name shares with its replacement's: the owner, and the role or the index.
+    pub fn place_in(name: &str) -> &str {
+        const RANDOM_END: usize = 5;
+        name.get(..name.len().saturating_sub(RANDOM_END)).unwrap_or(name)
     }
 
     /// Whether its Job has let go of it for free, although it is still terminating.

@@ -1,7 +1,7 @@
 //! A workload of any kind, in the one shape that the policy module knows.
 
-use super::{ContainerKind, CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta, Pod, PodPhase};
-use crate::api::{JobGuard, JobGuardSpec, Parked, ResourceList, Revision, Text, Time, WorkloadRef};
+use super::{CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
+use crate::api::{JobGuard, JobGuardSpec, Parked, Revision, Text, Time, WorkloadRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
@@ -149,31 +149,6 @@ pub struct PodSet {
 
 pub fn pods_at_once(sets: &[PodSet]) -> u32 {
     sets.iter().map(|set| set.count).fold(0, u32::saturating_add)
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Requirements {
-    pub requests: ResourceList,
-    pub limits: ResourceList,
-}
-
-/// What LimitRanges and ResourceQuotas see of a pod template.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PodShape {
-    /// Init containers first, in their order.
-    pub containers: Vec<ContainerShape>,
-    pub pod_level: Requirements,
-    pub runtime_class: Text,
-    pub priority_class: Text,
-    pub has_deadline: bool,
-    pub cross_namespace_affinity: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ContainerShape {
-    pub name: Text,
-    pub kind: ContainerKind,
-    pub resources: Requirements,
 }
 
 impl Workload {

@@ -8,12 +8,15 @@ use std::{
 use axum::{Router, extract::State, routing::post};
 use serde_json::{Value, json};
 
-use super::review::{self, Reply, Shared, View, Write};
+use super::{
+    changes,
+    review::{self, Reply, Shared, View, Write},
+};
 use crate::{
     api::{Seconds, Time, names},
     cache::{Cache, Orphans, Store},
     clock,
-    ingest::{Record, Stored},
+    ingest::{self, Record, Stored},
     json::Json,
     kinds::{self, patches},
     policy::{
@@ -25,6 +28,8 @@ use crate::{
 
 /// How long to wait for the watch to bring an owner that was created a moment ago.
 const WATCH_LAG: Duration = Duration::from_secs(1);
+/// The same for a pod's creation, which waits for us for only a second.
+const SHORT_WATCH_LAG: Duration = Duration::from_millis(300);
 const RECENTLY_CREATED: Seconds = 30;
 
 pub fn router(shared: Shared) -> Router {
@@ -47,32 +52,49 @@ async fn new_job(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> 
     if !is_watched || !admission::may_edit(&job, &cache.store().policies_in(&scope), access) {
         return None;
     }
-    wait_for(cache, |store| store.namespace(&write.namespace).is_some() && knows_owners(store, &job.meta, access))
-        .await;
+    wait_for(cache, WATCH_LAG, |store| {
+        store.namespace(&write.namespace).is_some() && knows_owners(store, &job.meta, access)
+    })
+    .await;
     let store = cache.store();
     let edits = admission::edits(&job, store.owner(&job.meta).map(Arc::as_ref), &store.facts_above(&job, access));
     edits.then(|| Reply::Allow(kinds::job::protect_patch(&write.object)))
 }
 
-/// It never waits for the watch: an owner that is not known yet has had no free retry.
 async fn new_pod(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> {
-    let now = match write.view {
-        View::Fresh(_) => clock::now(),
+    let (access, now) = match &write.view {
+        View::Fresh(access) => (Some(access), clock::now()),
         // No delay has begun by this time, so no pod is refused on old records.
-        View::Stale(_) => Time::UNKNOWN,
+        View::Stale(_) => (None, Time::UNKNOWN),
         View::Cold => return None,
     };
     let pod = record::<Pod>(Kind::POD, &write.object, write, cache)?;
-    let store = cache.store();
-    let owner = store.owner(&pod.meta).filter(|owner| store.marked_pods(&owner.meta).next().is_some())?;
-    match admission::on_pod_creation(&pod, owner, &store.pods_of(&owner.meta.key), now) {
-        NextPod::AsItIs => None,
-        NextPod::Refused(why) => Some(Reply::Refuse(why)),
+    // An owner that is not known yet has had no retry, unless it is a part of a gang that has restarted.
+    let may_be_steered = !pod.role.is_empty() || cache.store().suspects().next().is_some();
+    let is_watched = cache.watch_state(Kind::POD, &pod.meta.key.scope()).is_some();
+    if let Some(access) = access.filter(|_| may_be_steered && is_watched) {
+        wait_for(cache, SHORT_WATCH_LAG, |store| knows_owners(store, &pod.meta, access)).await;
+    }
+    let (next, facts) = {
+        let store = cache.store();
+        let owner = store.owner(&pod.meta)?;
+        let earlier = store.marked_pods(&owner.meta).next().map(|_| store.pods_of(&owner.meta.key));
+        let facts = access.and_then(|access| store.facts_for_new_pod(&pod, owner, access, now));
+        (admission::on_pod_creation(&pod, owner, &earlier.unwrap_or_default(), now), facts)
+    };
+    let mut patch = match next {
+        NextPod::AsItIs => Vec::new(),
+        NextPod::Refused(why) => return Some(Reply::Refuse(why)),
         NextPod::WithIndexFailures(failures) => {
             let path = format!("/metadata/annotations/{}", names::INDEX_FAILURES.replace('/', "~1"));
-            Some(Reply::Allow(vec![json!({"op": "add", "path": path, "value": failures.to_string()})]))
+            vec![json!({"op": "add", "path": path, "value": failures.to_string()})]
         }
+    };
+    if let Some(facts) = facts {
+        let footprint = ingest::footprint(&write.namespace, &write.object);
+        patch.extend(changes::patch(&admission::changes_to(&pod, &footprint, &facts, now), &write.object));
     }
+    Some(Reply::Allow(patch))
 }
 
 async fn pod_status(write: &Write, shared: &Shared) -> Option<Reply> {
@@ -98,7 +120,7 @@ async fn decide(
     now: Time,
 ) -> Option<Marks> {
     if now - after.meta.created < RECENTLY_CREATED && !after.meta.is_deleting() {
-        wait_for(cache, |store| knows_owners(store, &after.meta, access)).await;
+        wait_for(cache, WATCH_LAG, |store| knows_owners(store, &after.meta, access)).await;
     }
     // Held until the grant is noted, so that pods which fail together cannot each take the last free retry.
     let mut grants = grants.lock();
@@ -121,7 +143,11 @@ fn cure(before: &Pod, after: Arc<Pod>, access: &Arc<Access>, cache: &Cache, now:
 
 fn gather(pod: Arc<Pod>, access: &Arc<Access>, cache: &Cache) -> Option<(Facts, PodFacts)> {
     let store = cache.store();
-    Some((store.facts_above(store.owner(&pod.meta)?, access), store.pod_facts(pod)))
+    let mut facts = store.facts_above(store.owner(&pod.meta)?, access);
+    if pod.details().footprint.is_some() && facts.policy().enlarges_pods() {
+        store.add_room(&pod, &mut facts);
+    }
+    Some((facts, store.pod_facts(pod)))
 }
 
 fn record<T: Stored>(kind: Kind, object: &Value, write: &Write, cache: &Cache) -> Option<Arc<T>> {
@@ -129,9 +155,9 @@ fn record<T: Stored>(kind: Kind, object: &Value, write: &Write, cache: &Cache) -
     Record::read(kind, object, &registry)?.or_in(&write.namespace).as_().cloned()
 }
 
-async fn wait_for(cache: &Cache, is_there: impl Fn(&Store) -> bool) {
+async fn wait_for(cache: &Cache, at_most: Duration, is_there: impl Fn(&Store) -> bool) {
     let started = Instant::now();
-    while !is_there(&cache.store()) && started.elapsed() < WATCH_LAG {
+    while !is_there(&cache.store()) && started.elapsed() < at_most {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }

@@ -1,6 +1,7 @@
 //! The admission webhooks' server. Every replica serves, and only the leader registers.
 
 mod certificate;
+pub mod changes;
 mod grants;
 mod handlers;
 mod registration;

@@ -17,6 +17,7 @@ pub struct Client(kube::Client);
 const CLUSTER_WIDE: &[&str] = &[
     "Namespace",
     "Node",
+    "NodeGuard",
     "PersistentVolume",
     "RuntimeClass",
     "ClusterJobPolicy",

@@ -42,3 +42,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Nodes keep rejecting pods. See: kubectl get events -n default --field-selector reason=NodeRejectedPod"
+      - alert: NodeSuspect
+        expr: max by (phase) (jobwarden_nodes{phase=~"Suspect|Quarantined"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that make workloads fail are {{ $labels.phase }}. See: kubectl get nodeguards"

@@ -1,4 +1,5 @@
 {{- $name := include "jobwarden.name" . }}
+{{- if and (.Values.quarantine).enabled .Values.auditOnly }}{{ fail "quarantine.enabled cannot be used with auditOnly" }}{{ end }}
 {{- range .Values.runnerPools.namespaces }}
 {{- if $.Values.auditOnly }}{{ fail "runnerPools.namespaces cannot be used with auditOnly" }}{{ end }}
 {{- if and $.Values.namespaces (not (has . $.Values.namespaces)) }}{{ fail (printf "runnerPools.namespaces has %q, which namespaces lacks" .) }}{{ end }}
@@ -52,6 +53,9 @@ spec:
             {{- end }}
             {{- with .Values.runnerPools.namespaces }}
             - --runner-pools={{ join "," . }}
+            {{- end }}
+            {{- if (.Values.quarantine).enabled }}
+            - --quarantine-nodes
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

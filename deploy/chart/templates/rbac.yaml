@@ -33,9 +33,9 @@ rules:
   - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch{{ if .Values.defaultPolicy }}, create{{ end }}]}
-  - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [operatorprobes, nodeguards], verbs: [list, watch, create, delete]}
   - {apiGroups: [jobwarden.dev], resources: [workloadkinds], verbs: [list, watch]}
-  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status], verbs: [update]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status, nodeguards/status], verbs: [update]}
   {{- if and $acts (not .Values.certManager.enabled) }}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, patch]}
   {{- end }}
@@ -92,6 +92,12 @@ rules:
   - {apiGroups: [batch.volcano.sh], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
 {{- include "jobwarden.bindings" (list . "act" (.Values.namespaces | default $everywhere)) }}
+{{- end }}
+{{- if (.Values.quarantine).enabled }}
+{{ include "jobwarden.clusterRole" (list . "quarantine") }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- include "jobwarden.bindings" (list . "quarantine" $everywhere) }}
 {{- end }}
 {{- with .Values.runnerPools.namespaces }}
 {{ include "jobwarden.clusterRole" (list $ "runner-pools") }}

@@ -8,6 +8,7 @@ mod park;
 mod release;
 pub mod retry;
 mod setback;
+mod withdraw;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use gate::Hold;
 pub use release::{after_mark_was_removed, while_parked};
 pub use retry::Method;
 pub use setback::back_off;
+pub use withdraw::{can_withdraw, withdrawals};
 
 use super::{Cause, Facts, rules::RuleMatch};
 use crate::{
@@ -54,6 +56,8 @@ pub enum Action {
     ForceDelete(Arc<Pod>),
     /// Mark a pod as free and delete it, so that its operator makes it again.
     DeletePod { pod: Arc<Pod>, cause: Cause, rule: Text },
+    /// End an unscheduled pod at no charge, so that it is made again without our node affinity.
+    Withdraw(Arc<Pod>),
     /// Delete a pool's pod: for a cause if a rule replaces it, and otherwise because the pool has no use for it.
     DeleteRunner { pod: Arc<Pod>, cause: Option<Cause> },
 }
@@ -74,6 +78,7 @@ impl Action {
             Self::Untrack { .. } => "to keep a pod from being charged",
             Self::RestartGang { .. } => "to restart it",
             Self::ForceDelete(_) => "to delete a pod from its lost node",
+            Self::Withdraw(_) => "to replace a pod that its node affinity keeps waiting",
             Self::DeletePod { .. } | Self::DeleteRunner { .. } => "to delete a pod",
         }
     }
@@ -84,7 +89,7 @@ impl Action {
             Self::Fail { .. } | Self::Park { .. } | Self::Untrack { .. } | Self::RestartGang { .. } => true,
             Self::DeletePod { pod, .. } => !pod.has_retry_mark(),
             Self::EndPod { retry, .. } => retry.is_some(),
-            Self::ForceDelete(_) => false,
+            Self::ForceDelete(_) | Self::Withdraw(_) => false,
             Self::DeleteRunner { cause, .. } => cause.is_some(),
             Self::FinishFailing { .. } | Self::FailChild { .. } | Self::Stop(_) => false,
             Self::SetActive { .. } | Self::ClearStartTime(_) | Self::Release { .. } => false,
@@ -102,6 +107,7 @@ impl Action {
                 Some(about(pod, *cause))
             }
             Self::ForceDelete(pod) => Some(about(pod, Cause::NodeLost)),
+            Self::Withdraw(pod) => Some(about(pod, Cause::WaitingForCapacity)),
             Self::DeleteRunner { pod, cause } => cause.map(|cause| about(pod, cause)),
             Self::FinishFailing { .. } | Self::FailChild { .. } | Self::Stop(_) => None,
             Self::SetActive { .. } | Self::ClearStartTime(_) | Self::Release { .. } => None,
@@ -115,6 +121,7 @@ impl Action {
             | Self::DeletePod { pod, .. }
             | Self::DeleteRunner { pod, .. }
             | Self::Untrack { pod, .. }
+            | Self::Withdraw(pod)
             | Self::ForceDelete(pod) => Some(pod),
             _ => None,
         }

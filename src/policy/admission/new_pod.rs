@@ -35,7 +35,8 @@ pub fn on_pod_creation(new: &Pod, owner: &Workload, earlier: &[Arc<Pod>], now: T
         }
     }
     let Some(attempt) = new.details().index else { return NextPod::AsItIs };
-    let free = earlier.iter().filter(|pod| pod.has_retry_mark()).filter_map(|pod| pod.details().index);
+    let free =
+        earlier.iter().filter(|pod| pod.has_retry_mark() || pod.is_withdrawn()).filter_map(|pod| pod.details().index);
     match free.filter(|other| other.index == attempt.index).map(|other| other.failures).max() {
         Some(failures) if failures > attempt.failures => NextPod::WithIndexFailures(failures),
         _ => NextPod::AsItIs,

@@ -34,7 +34,7 @@ pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, n
     let pod = on_our_clock(&after.pod, now);
     let is_cut_short = only_succeeded_in_stopping(before, &pod, facts);
     let fails_under_a_policy = pod.phase == PodPhase::Failed && facts.policy.is_some();
-    if before.phase == PodPhase::Failed || !is_cut_short && !fails_under_a_policy {
+    if before.phase == PodPhase::Failed || pod.is_withdrawn() || !is_cut_short && !fails_under_a_policy {
         return Marks::default();
     }
     let failed = PodFacts { pod: Arc::new(Pod { phase: PodPhase::Failed, ..pod }), ..after.clone() };

@@ -7,8 +7,6 @@ use crate::{
 };
 
 const JUST_NOW: Seconds = 5;
-/// The random end of a generated name.
-const SUFFIX_LENGTH: usize = 5;
 
 /// Their counts stay, so the next failure in the row makes the action due again.
 pub(super) fn forget_failures(facts: &Facts, memory: &mut Memory, now: Time) {
@@ -48,11 +46,6 @@ fn was_replaced(failed: &str, failed_at: Time, facts: &Facts) -> bool {
     facts.pods().filter(|pod| is_healthy(pod)).any(|pod| {
         // Timestamps are whole seconds, so a pod of the same second may be a peer, unless it has the same name.
         let came_later = pod.meta.created > failed_at || *pod.name() == failed;
-        came_later && place(pod.name()) == place(failed) || is_alone && pod.is_working()
+        came_later && Pod::place_in(pod.name()) == Pod::place_in(failed) || is_alone && pod.is_working()
     })
-}
-
-/// What a pod's name shares with its replacement's: the owner, and the role or the index.
-fn place(name: &str) -> &str {
-    name.get(..name.len().saturating_sub(SUFFIX_LENGTH)).unwrap_or(name)
 }

@@ -21,7 +21,13 @@ pub fn blocked_pod(pod: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> 
         return terminating(pod, now);
     }
     let by_container = |container| start_up::by_status(pod, container).or_else(|| crashing(pod, container));
+    let is_kept_off_nodes = pod.pod.details().changes.as_ref().is_some_and(|changes| changes.is_avoidance_required);
+    let unless_ours = |finding: Finding| match finding.cause {
+        Cause::WaitingForCapacity if is_kept_off_nodes => finding.doubted("jobwarden itself keeps the pod off a node"),
+        _ => finding,
+    };
     unscheduled(pod, facts)
+        .map(unless_ours)
         .or_else(|| pod.pod.containers.iter().filter_map(by_container).min_by_key(|finding| finding.cause))
         .or_else(|| if pod.pod.is_working() { None } else { start_up::by_events(pod) })
         .or_else(|| sidecar_outlives_work(pod, facts))

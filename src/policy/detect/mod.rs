@@ -12,7 +12,7 @@ mod failed_workload;
 mod inferred;
 mod loose_pods;
 mod message;
-mod node_fit;
+pub mod node_fit;
 mod obstacle;
 mod operator;
 pub mod partition;
@@ -43,6 +43,7 @@ pub use operator::may_wait_for_backlog;
 pub use preflight::{Trial, foresee};
 pub use run_record::run_record;
 pub use signals::{PACED, Signal};
+pub use surroundings::hardware_fault_of;
 pub use timetable::Timetable;
 pub use waiting::long_init;
 
@@ -57,7 +58,9 @@ pub fn node_faults(facts: &Facts, now: Time) -> Vec<(Text, Cause)> {
     let fault = |each: &PodFacts| {
         let finding =
             if each.pod.has_ended() { failed_pod(each, facts.policy()) } else { blocked_pod(each, facts, now) }?;
-        (finding.cause.blames_node() && !each.pod.node.is_empty()).then(|| (each.pod.node.clone(), finding.cause))
+        let is_its_own_word = finding.cause == Cause::HardwareFault && hardware_fault_of(each, &finding).is_none();
+        (finding.cause.blames_node() && !is_its_own_word && !each.pod.node.is_empty())
+            .then(|| (each.pod.node.clone(), finding.cause))
     };
     facts.pods.iter().filter_map(fault).collect()
 }

@@ -62,7 +62,14 @@ fn which_node(left: &[&Node], total: usize) -> &'static str {
     if left.len() == total { "node" } else { "node that otherwise suits it" }
 }
 
-fn meets_any(node: &Node, terms: &NodeTerms) -> bool {
+/// Whether the pod could go there, apart from its size and the node's present state.
+pub fn suits(node: &Node, demands: &Demands) -> bool {
+    demands.labels.0.iter().all(|(name, value)| node.offer.labels.get(name) == Some(value))
+        && demands.terms.as_ref().is_none_or(|terms| meets_any(node, terms))
+        && untolerated(node, demands).is_none()
+}
+
+pub fn meets_any(node: &Node, terms: &NodeTerms) -> bool {
     terms.iter().any(|term| !term.is_empty() && term.iter().all(|it| meets(node, it)))
 }
 
@@ -136,17 +143,18 @@ fn unmet(terms: &[Vec<NodeRequirement>], nodes: &[&Node]) -> String {
     unmet.map(|it| format!(", such as {it}")).unwrap_or_default()
 }
 
+pub fn tolerates(demands: &Demands, taint: &Taint) -> bool {
+    demands.tolerations.iter().any(|it| {
+        (it.key.is_empty() || it.key == taint.key)
+            && (it.effect.is_empty() || it.effect == taint.effect)
+            && it.value.as_ref().is_none_or(|value| *value == taint.value)
+    })
+}
+
 fn untolerated<'a>(node: &'a Node, demands: &Demands) -> Option<&'a Taint> {
-    let is_tolerated = |taint: &Taint| {
-        demands.tolerations.iter().any(|it| {
-            (it.key.is_empty() || it.key == taint.key)
-                && (it.effect.is_empty() || it.effect == taint.effect)
-                && it.value.as_ref().is_none_or(|value| *value == taint.value)
-        })
-    };
     let is_passing = |taint: &Taint| {
         PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start))
             || PASSING_ENDS.iter().any(|end| taint.key.ends_with(end))
     };
-    node.offer.taints.iter().find(|taint| !is_passing(taint) && !is_tolerated(taint))
+    node.offer.taints.iter().find(|taint| !is_passing(taint) && !tolerates(demands, taint))
 }

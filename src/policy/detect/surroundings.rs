@@ -60,6 +60,12 @@ pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
     }
 }
 
+/// What the pod's node reported of its hardware as the finding's container exited.
+pub fn hardware_fault_of<'a>(facts: &'a PodFacts, finding: &Finding) -> Option<&'a Note> {
+    let container = facts.pod.containers.iter().find(|container| container.name == finding.container)?;
+    hardware_fault_at(facts.node.as_ref()?, container.exit()?)
+}
+
 pub fn was_killed(exit: &Exit) -> bool {
     matches!(exit.code, 137 | 143)
 }

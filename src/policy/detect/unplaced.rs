@@ -38,7 +38,9 @@ impl<'a> Placer<'a> {
     pub fn obstacle(&mut self, wait: &Finding, each: &PodFacts) -> Option<(Obstacle, Seconds)> {
         let (pod, facts) = (&each.pod, self.facts);
         let demands = pod.details().demands.as_deref()?;
-        let refusal = self.autoscalers_refusal(each).ok()?;
+        // An autoscaler may be refusing our own term.
+        let has_our_term = pod.details().changes.as_ref().is_some_and(|changes| !changes.avoided_nodes.is_empty());
+        let refusal = self.autoscalers_refusal(each).ok()?.filter(|_| !has_our_term);
         let said = refusal.map(|event| event.message.clone()).unwrap_or_default();
         let patience = if refusal.is_some_and(|event| event.reason == "NotTriggerScaleUp") { 0 } else { PATIENCE };
         if wait.cause == Cause::Starting && is_unseen(pod) && facts.gang.is_none() {
@@ -54,8 +56,7 @@ impl<'a> Placer<'a> {
                 Obstacle::new(Cause::SchedulerUnresponsive, what, "Check that it runs, or correct schedulerName");
             return (!is_being_bound).then_some((found, PATIENCE));
         }
-        let is_turned_down = pod.details().unschedulable.as_ref().is_some_and(|note| note.reason == "Unschedulable");
-        let is_in_gang_that_is_let_in = is_turned_down && facts.gang.as_ref().is_some_and(|gang| gang.admitted);
+        let is_in_gang_that_is_let_in = pod.is_turned_down() && facts.gang.as_ref().is_some_and(|gang| gang.admitted);
         let waits_for_node =
             wait.cause == Cause::WaitingForCapacity || wait.cause == Cause::Queued && is_in_gang_that_is_let_in;
         if !waits_for_node || claims::is_awaited(pod) {

@@ -7,7 +7,7 @@ use limit_range::PodLevel;
 
 use super::{Cause, Facts, finding::Finding};
 use crate::{
-    api::{Conditions, PodSetResources, ResourceList, Resources, Time, Truth},
+    api::{Conditions, PodSetResources, ResourceList, Resources, Text, Time, Truth},
     records::{Kind, LimitRange, Limits, PodSet, PodShape, Requirements},
 };
 
@@ -25,7 +25,7 @@ pub struct Violation {
 
 #[derive(Clone, Debug, Default)]
 pub struct EffectiveResources {
-    sets: Vec<PodSetResources>,
+    pub sets: Vec<PodSetResources>,
     pub violation: Option<Violation>,
     /// The API server takes LimitRanges in no fixed order, so the result varies from pod to pod.
     pub conflict: Option<String>,
@@ -75,6 +75,18 @@ fn check_pod(template: &PodShape, pod: &PodShape, total: &Requirements, limits: 
         let fix = "Ask for less, or raise the quota";
         quota::check(pod, total, each).map_err(|message| violation(Cause::ExceedsQuota, message, fix, each.edited))
     })
+}
+
+/// What a pod that has its defaults comes to in all, or why the API server would refuse it.
+pub fn admit(pod: &PodShape, overhead: &ResourceList, limits: &Limits) -> Result<Requirements, String> {
+    let total = limit_range::with_overhead(pod, overhead);
+    check_pod(pod, pod, &total, limits).map_err(|violation| violation.message)?;
+    Ok(total)
+}
+
+/// A quota that applies to this pod, and that is smaller than `total`.
+pub fn quota_below<'a>(total: &Requirements, pod: &PodShape, limits: &'a Limits) -> Option<&'a Text> {
+    limits.quotas.iter().find(|each| quota::check(pod, total, each).is_err()).map(|each| &each.meta.key.name)
 }
 
 fn of_pod_sets(sets: &[PodSet], limits: &Limits, when: PodLevel) -> EffectiveResources {

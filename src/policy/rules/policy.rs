@@ -157,6 +157,10 @@ impl Policy {
             Duration::field(spec.min_run_time.as_ref(), "spec.minRunTime")?;
             policy.stuck_after =
                 Duration::field(spec.stuck_after.as_ref(), "spec.stuckAfter")?.unwrap_or(DEFAULT_STUCK_AFTER);
+            let mut remedies = spec.rules.iter().flatten().enumerate().filter_map(|(at, it)| Some((at, it.remedy()?)));
+            if let Some((at, field)) = remedies.next() {
+                return Err(format!("spec.rules[{at}].{field}: a pool's pods are always made as its template says"));
+            }
             policy.rules =
                 spec.rules.as_ref().map_or_else(|| built_in(defaults, ""), |rules| rule::compile(rules, ""))?;
             Ok(())
@@ -191,6 +195,22 @@ impl Policy {
             Authority::AsPoliciesSay | Authority::WithoutWebhooks => self.mode,
             Authority::AuditOnly => Mode::Audit,
         }
+    }
+
+    /// Whether it only reports, and comes before every other policy for every workload.
+    pub fn pauses_all(&self) -> bool {
+        let is_everything = |selector: &LabelSelector| *selector == LabelSelector::default();
+        let selects_all = is_everything(&self.selector) && self.namespace_selector.as_ref().is_none_or(is_everything);
+        self.binding && self.priority == i32::MAX && self.mode == Mode::Audit && selects_all && self.kinds.is_none()
+    }
+
+    /// The `Retry` rule that a pod's mark names.
+    pub fn retry_rule(&self, name: &Text) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == *name && rule.action == RuleAction::Retry)
+    }
+
+    pub fn enlarges_pods(&self) -> bool {
+        self.rules.iter().any(|rule| rule.more_memory.is_some())
     }
 
     pub fn has_action(&self, action: RuleAction) -> bool {

@@ -4,13 +4,14 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{
     api::{
-        self, ActionState, ActionStatus, Duration, MAX_PATTERN_LENGTH, MAX_PATTERNS, MAX_RULES, Match, RuleAction,
-        Seconds, SetOperator, Text, Truth,
+        self, ActionState, ActionStatus, Duration, MAX_PATTERN_LENGTH, MAX_PATTERNS, MAX_RULES, Match, MoreMemory,
+        Quantity, RuleAction, Seconds, SetOperator, Text, Truth,
     },
     policy::{Cause, finding::Finding, glob},
     records::{Container, Pod, State},
 };
 
+const DEFAULT_PERCENT: i32 = 50;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
@@ -23,8 +24,32 @@ pub struct Rule {
     /// Changes with the rule, its policy and its mode.
     pub id: u64,
     pub(super) is_recommended: bool,
+    avoid_node: Option<bool>,
+    pub more_memory: Option<Growth>,
     criteria: Match,
     patterns: Vec<Regex>,
+}
+
+/// A rule's `moreMemory`.
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
+    pub percent: u16,
+    pub max: Quantity,
+}
+
+impl Growth {
+    fn of(written: &MoreMemory, criteria: &Match) -> Result<Self, String> {
+        if criteria.causes.as_ref().is_some_and(|causes| causes.iter().all(|it| it != Cause::OutOfMemory.name())) {
+            return Err("moreMemory: it is for OutOfMemory, which match.causes lacks".into());
+        }
+        let max: Quantity = written.max.parse().map_err(|error| format!("moreMemory.max: {error}"))?;
+        if max < Quantity::of_bytes(1 << 20) {
+            return Err(format!("moreMemory.max: {} is under 1Mi. Give it a unit, such as Gi", written.max));
+        }
+        let percent =
+            u16::try_from(written.percent.unwrap_or(DEFAULT_PERCENT)).ok().filter(|it| (1..=1000).contains(it));
+        Ok(Self { percent: percent.ok_or("moreMemory.percent: it must be from 1 to 1000")?, max })
+    }
 }
 
 /// An error names the field at fault.
@@ -70,6 +95,9 @@ impl Rule {
             .iter()
             .enumerate()
             .map(|(at, source)| pattern(source).map_err(|error| format!("match.messagePatterns[{at}]: {error}")));
+        if let Some(field) = rule.remedy().filter(|_| rule.action != RuleAction::Retry) {
+            return Err(format!("{field}: it is only for the action Retry"));
+        }
         let name = rule.name.clone().unwrap_or_else(|| format!("rule-{}", index + 1));
         // Streaks are stored under this digest, so its input may never change.
         let count = rule.count.map_or("None".into(), |count| format!("Some({count})"));
@@ -83,6 +111,8 @@ impl Rule {
                 .filter(|count| *count > 0)
                 .ok_or("count: it must be at least 1")?,
             is_recommended: false,
+            avoid_node: rule.avoid_node,
+            more_memory: rule.more_memory.as_ref().map(|it| Growth::of(it, &rule.r#match)).transpose()?,
             criteria: rule.r#match.clone(),
             patterns: patterns.collect::<Result<_, _>>()?,
         })
@@ -91,6 +121,12 @@ impl Rule {
     /// What came of it, as the guard shows that.
     pub fn status(&self, outcome: ActionState, message: impl Into<Text>) -> ActionStatus {
         ActionStatus { action: self.action, rule: self.name.clone(), outcome, message: message.into() }
+    }
+
+    /// Whether its retry of a pod with this cause keeps later pods off that pod's node.
+    pub fn avoids_node(&self, cause: Cause) -> bool {
+        use Cause::*;
+        self.avoid_node.unwrap_or(matches!(cause, NodeRejectedPod | NodeCannotStartPod | NodePressure | HardwareFault))
     }
 
     fn lists(&self, cause: Cause) -> bool {

@@ -3,10 +3,11 @@
 use super::history::{NewHistory, RECOVERED, RELEASED};
 use crate::{
     api::{
-        ActionState, Condition, GuardStatus, HistoryEntry, Phase, RuleAction, Seconds, Text, Time, Truth,
-        WorkloadFailure,
+        ActionState, Condition, GuardStatus, HistoryEntry, NodeGuardStatus, NodePhase, Phase, RuleAction, Seconds,
+        Text, Time, Truth, WorkloadFailure, names,
     },
     policy::{Cause, Facts, actions, counting::NewFailure, finding::Subject, resources},
+    records::Pod,
 };
 
 /// A node is not told of rejections that are older, as when jobwarden is first installed.
@@ -41,6 +42,22 @@ impl NewEvent {
 
     fn of_a_deed(self) -> Self {
         Self { is_of_a_deed: true, ..self }
+    }
+
+    /// If the node's phase has changed.
+    pub fn of_node(name: &Text, old: Option<&NodeGuardStatus>, new: &NodeGuardStatus) -> Option<Self> {
+        let (r#type, reason) = match new.phase {
+            same if same == old.map_or(NodePhase::Watched, |old| old.phase) => return None,
+            NodePhase::Watched => (EventType::Normal, "NodeCleared"),
+            NodePhase::Suspect => (EventType::Warning, "NodeSuspect"),
+            NodePhase::Quarantined => (EventType::Warning, "NodeQuarantined"),
+        };
+        Some(Self { node: Some(name.clone()), ..Self::new(r#type, reason, &new.message, new.since) })
+    }
+
+    pub fn withdrawn(pod: &Pod) -> Self {
+        let message = format!("Pod \"{}\" found no other node, and is replaced by one that avoids none", pod.name());
+        Self::new(EventType::Normal, names::WITHDRAWN, message, &pod.meta.uid)
     }
 
     /// `message` is the one in the workload's status.

@@ -5,6 +5,7 @@ use crate::{
     api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Memory, Phase, RunRecord, Text, Time, Truth},
     policy::{
         Cause, Facts, detect, protection,
+        remedies::{self, Remedies},
         resources::{self, EffectiveResources},
         state::State,
     },
@@ -57,6 +58,8 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
         revision: previous.revision.max(facts.workload.revision_number()),
         conditions: conditions.list,
         free_retries: previous.free_retries,
+        avoided_nodes: previous.avoided_nodes,
+        more_memory: previous.more_memory,
         history: previous.history,
         // What was due under the earlier policy is not under this one, and no finding is known to have lasted.
         memory: Memory { clocks: Vec::new(), streaks: Vec::new(), owed_since: None, ..previous.memory },
@@ -66,9 +69,21 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
 
 /// `sentences` say for people what the record does.
 pub fn add_runs(status: &mut GuardStatus, record: RunRecord, sentences: &[String]) {
-    let all = [status.message.as_str()].into_iter().chain(sentences.iter().map(String::as_str));
-    status.message = all.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(". ").into();
+    add_sentences(status, sentences);
     status.runs = Some(Box::new(record));
+}
+
+pub fn add_remedies(status: &mut GuardStatus, remedies: Remedies) {
+    status.message = remedies::without_memory(&status.message).into();
+    add_sentences(status, &remedies.sentences(Cause::named(&status.cause)));
+    (status.avoided_nodes, status.more_memory) = (remedies.avoided, remedies.memory);
+}
+
+fn add_sentences(status: &mut GuardStatus, sentences: &[String]) {
+    if !sentences.is_empty() {
+        let all = [status.message.as_str()].into_iter().chain(sentences.iter().map(String::as_str));
+        status.message = all.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(". ").into();
+    }
 }
 
 fn message(facts: &Facts, state: &State, now: Time) -> Text {

@@ -7,6 +7,7 @@ use crate::{
         actions::{audited, retry},
         counting::NewFailure,
         finding::Finding,
+        fit::memory,
         state::State,
     },
     records::{Kind, Note, Protection},
@@ -157,11 +158,16 @@ fn outcome_of(failure: &NewFailure, facts: &Facts, now: Time) -> Option<ActionSt
     let pod = failure.finding.pod.as_ref()?;
     if let Some(mark) = &pod.details().retry {
         let message = if facts.owner_of(pod).and_then(|owner| owner.protection()) == Some(Protection::Names) {
-            "The pod is marked for a free retry, and its Job's own podFailurePolicy decides".into()
+            "The pod is marked for a free retry, and its Job's own podFailurePolicy decides"
         } else {
-            "The pod is replaced at no cost to the workload's own budget".into()
+            "The pod is replaced at no cost to the workload's own budget"
         };
         let rule = mark.message.clone();
+        let raised = |rule| memory::next_limit(pod, failure.finding.cause, rule, facts).ok()?;
+        let message = match facts.policy().retry_rule(&rule).and_then(raised) {
+            Some(limit) => format!("{message}. Its memory limit is raised to {limit}").into(),
+            None => message.into(),
+        };
         return Some(ActionStatus { action: RuleAction::Retry, rule, outcome: ActionState::Taken, message });
     }
     let rule = failure.rule?;
@@ -170,7 +176,7 @@ fn outcome_of(failure: &NewFailure, facts: &Facts, now: Time) -> Option<ActionSt
         _ if facts.is_left_in_place(pod) => None,
         _ if !facts.enforces() => Some(audited(rule)),
         RuleAction::Retry => {
-            let why = retry::why_not_free(&failure.finding, pod, facts, now)?;
+            let why = retry::why_not_free(&failure.finding, pod, rule, facts, now)?;
             Some(rule.status(ActionState::Skipped, format!("Not free: {why}")))
         }
         // An action on the workload gets its line when it is taken.

@@ -6,6 +6,6 @@ mod history;
 mod policy;
 
 pub use events::{EventType, NewEvent, events};
-pub use guard::{add_runs, of_guard, of_unread};
+pub use guard::{add_remedies, add_runs, of_guard, of_unread};
 pub use history::NewHistory;
 pub use policy::policy_status;

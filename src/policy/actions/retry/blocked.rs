@@ -24,6 +24,9 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
         return Err(Hold::because(why));
     }
     let is_granted = pod.has_retry_mark();
+    if finding.failed && !is_granted {
+        budget::check_memory(finding, matched.rule, facts).map_err(Hold::Unsafe)?;
+    }
     let action = if owner.job_terms.is_some() {
         of_job(matched, &pod, facts)?
     } else if !is_remade_for_free(finding, &pod, owner) {

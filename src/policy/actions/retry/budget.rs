@@ -7,6 +7,8 @@ use crate::{
         actions::gate,
         counting::{self, Entry, Ledger, lacks_a_guard},
         finding::Finding,
+        fit::memory,
+        rules::Rule,
     },
     records::pods_at_once,
 };
@@ -18,7 +20,12 @@ pub fn granting_rule(failure: &Finding, facts: &Facts) -> Option<Text> {
         return None;
     }
     let rule = facts.evaluator(facts.memory()).rule_for(failure)?;
-    (rule.action == RuleAction::Retry).then(|| rule.name.clone())
+    (rule.action == RuleAction::Retry && check_memory(failure, rule, facts).is_ok()).then(|| rule.name.clone())
+}
+
+/// Under `moreMemory`, a retry at the same size is not for free.
+pub(super) fn check_memory(failure: &Finding, rule: &Rule, facts: &Facts) -> Result<(), String> {
+    failure.pod.as_ref().map_or(Ok(()), |pod| memory::next_limit(pod, failure.cause, rule, facts).map(drop))
 }
 
 fn budget(facts: &Facts) -> u32 {

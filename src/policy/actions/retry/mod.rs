@@ -20,14 +20,17 @@ pub use work::has_finished_work;
 
 use crate::{
     api::{Time, names},
-    policy::{Facts, finding::Finding},
+    policy::{Facts, finding::Finding, rules::Rule},
     records::Pod,
 };
 
 /// Why a failed pod that met a `Retry` rule under `Enforce` has no mark. `None` if its gang's restart tells the story.
-pub fn why_not_free(finding: &Finding, pod: &Pod, facts: &Facts, now: Time) -> Option<String> {
+pub fn why_not_free(finding: &Finding, pod: &Pod, rule: &Rule, facts: &Facts, now: Time) -> Option<String> {
     if gang::was_restarted_for(finding, facts) {
         return None;
+    }
+    if let Err(why) = budget::check_memory(finding, rule, facts) {
+        return Some(why);
     }
     match method::method_after_the_fact(finding, pod, facts) {
         Err(why) => Some(why),

@@ -1,0 +1,77 @@
+//! Where a new pod is steered, and how it is enlarged.
+
+use crate::{
+    api::{AvoidedNode, Text, Time},
+    policy::{
+        Facts, actions,
+        fit::{Capacity, Room, memory},
+        remedies::{self, Remedies},
+    },
+    records::{Demands, Footprint, Node, Pod},
+};
+
+const MAX_SUSPECTS: usize = 50;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Changes {
+    /// Where its own workload has failed.
+    pub avoided: Vec<Text>,
+    /// Whether it must not go to those, and does not merely prefer others.
+    pub is_required: bool,
+    /// It prefers other nodes to these.
+    pub suspects: Vec<Text>,
+    pub sizes: Vec<memory::Size>,
+}
+
+pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) -> Changes {
+    if !facts.enforces() {
+        return Changes::default();
+    }
+    let remedies = Remedies::of(facts, now);
+    let mut sizes: Vec<memory::Size> = Vec::new();
+    for steps in remedies.memory.iter().filter(|steps| steps.role == pod.role) {
+        let so_far = sizes.last().map_or(footprint, |size| &size.footprint);
+        let enlarge = |wanted| memory::enlarge(pod, so_far, &steps.container, wanted, facts).ok();
+        sizes.extend(remedies::last_limit(steps).and_then(enlarge));
+    }
+    // Its kubelet would reject a pod that names the node and avoids it too.
+    if footprint.shape.is_pinned {
+        return Changes { sizes, ..Changes::default() };
+    }
+    let nodes = &facts.needs.nodes;
+    // A node may be repaired by making another of the same name.
+    let was_replaced =
+        |it: &AvoidedNode| nodes.iter().any(|node| *node.name() == it.name && node.meta.created > it.since);
+    let avoided = remedies.avoided.into_iter().filter(|it| !it.lifted && !was_replaced(it));
+    let avoided: Vec<_> = avoided.map(|it| it.name).collect();
+    let demands = &sizes.last().map_or(footprint, |size| &size.footprint).demands;
+    if is_under_karpenter(demands, facts) {
+        // Its older versions launch no node even for a pod that only prefers, and a healthy pod must not run that risk.
+        return Changes { avoided, sizes, ..Changes::default() };
+    }
+    Changes {
+        is_required: !avoided.is_empty() && can_do_without(&avoided, pod, demands, facts),
+        suspects: facts.needs.suspects.iter().take(MAX_SUSPECTS).cloned().collect(),
+        avoided,
+        sizes,
+    }
+}
+
+fn is_under_karpenter(demands: &Demands, facts: &Facts) -> bool {
+    let in_terms = demands.terms.iter().flatten().flatten().filter_map(|requirement| requirement.label.as_ref());
+    let mut labels = demands.labels.0.iter().map(|(name, _)| name).chain(in_terms);
+    labels.any(|label| label.starts_with("karpenter.")) || facts.needs.nodes.iter().any(|node| node.is_karpenters())
+}
+
+/// Whether the other nodes could hold as much of the workload as all of them could, and we can undo a mistake.
+fn can_do_without(avoided: &[Text], pod: &Pod, demands: &Demands, facts: &Facts) -> bool {
+    let member = facts.owner_of(pod).and_then(|owner| owner.job_terms.as_ref()?.member.as_ref());
+    let follows_a_leader = member.is_some_and(|member| member.has_exclusive_placement);
+    let room = Room::new(pod, facts);
+    if follows_a_leader || !room.is_all_known(demands) || !actions::can_withdraw(pod, facts) {
+        return false;
+    }
+    let is_avoided = |node: &Node| avoided.contains(node.name());
+    let others = room.capacity_now(demands, |node| is_avoided(node) || node.quarantined_until().is_some());
+    others > Capacity::NoPod && others >= room.capacity_now(demands, |_| false)
+}

@@ -1,0 +1,145 @@
+//! One reconcile of one node: facts in, and its guard's status and its taint out.
+
+use super::{
+    evidence::{self, ENOUGH, NodeFacts},
+    quarantine,
+    report::WINDOW,
+    sightings::Sightings,
+};
+use crate::{
+    api::{NodeFault, NodeGuardStatus, NodePhase, Quarantine, Seconds, Time},
+    policy::sooner,
+};
+
+/// A node's verdict also rests on the others' failures and on its own successes, neither of which sets off a reconcile.
+const POLL: Seconds = 5;
+
+#[derive(Debug, Default)]
+pub struct NodeDecision {
+    /// Absent if the node needs no guard. It tells of the taint that the node has, and not of the one that it should have.
+    pub status: Option<NodeGuardStatus>,
+    /// The end of the quarantine that the node should be in.
+    pub taint: Option<Time>,
+    pub requeue_at: Option<Time>,
+}
+
+/// What the faults come to.
+struct Verdict {
+    faults: Vec<NodeFault>,
+    workloads: usize,
+    may_be_staged: bool,
+    outage: Option<(usize, usize)>,
+}
+
+impl Verdict {
+    fn of(facts: &NodeFacts, sightings: &Sightings, forgiven: Time, now: Time) -> Self {
+        let faults = facts.faults(sightings, forgiven, now);
+        let counted = evidence::counted(&faults);
+        let outage = if counted.len() >= ENOUGH { facts.outage(&counted, sightings) } else { None };
+        Self { workloads: counted.len(), may_be_staged: evidence::may_be_staged(&counted), outage, faults }
+    }
+
+    fn is_suspect(&self) -> bool {
+        self.workloads >= ENOUGH && self.outage.is_none()
+    }
+}
+
+pub fn decide(facts: &NodeFacts, sightings: &Sightings, now: Time) -> NodeDecision {
+    let previous = facts.previous().cloned().unwrap_or_default();
+    let release = facts.guard.as_ref().map(|guard| guard.release.clone()).unwrap_or_default();
+    let is_released = !release.is_empty() && release != previous.released;
+    let held_until = facts.node.as_ref().and_then(|node| node.quarantined_until());
+    let needed_by = facts.sighted(sightings).and_then(|it| it.needed_by.as_ref()).filter(|(_, at)| now < *at + WINDOW);
+
+    let mut forgiven = previous.forgiven.unwrap_or_default();
+    let mut verdict = Verdict::of(facts, sightings, forgiven, now);
+    let may_hold = facts.may_quarantine && needed_by.is_none() && verdict.outage.is_none();
+    // Its time was over, or a person has taken the taint off. Only new faults bring that back.
+    let has_served = previous.phase == NodePhase::Quarantined && held_until.is_none() && may_hold;
+    if is_released || has_served {
+        forgiven = now;
+        verdict = Verdict::of(facts, sightings, forgiven, now);
+    }
+    let why_not_held = match (&facts.node, needed_by) {
+        _ if held_until.is_some() || !facts.may_quarantine || !verdict.is_suspect() => None,
+        (_, Some((workload, _))) => Some(format!("{workload} cannot run without it")),
+        _ if verdict.may_be_staged => Some("one namespace alone could have brought this about".into()),
+        (node, None) => node.as_ref().and_then(|node| quarantine::why_it_is_needed(node, facts)),
+    };
+    let last = last_quarantine(&previous, held_until, now);
+    let taint = match held_until {
+        Some(until) => {
+            (may_hold && !is_released && now < until && until <= now + 2 * quarantine::MAX_LENGTH).then_some(until)
+        }
+        None => (may_hold && verdict.is_suspect() && why_not_held.is_none())
+            .then(|| now + quarantine::length(last.map_or(1, |last| last.count.saturating_add(1)))),
+    };
+    let phase = match held_until {
+        Some(_) => NodePhase::Quarantined,
+        None if verdict.is_suspect() => NodePhase::Suspect,
+        None => NodePhase::Watched,
+    };
+
+    let ends = verdict.faults.iter().map(|fault| fault.time + WINDOW);
+    let ends = ends.chain([forgiven + WINDOW]).chain(last.map(remembered_until)).chain(taint);
+    let next_end = ends.filter(|end| *end > now).min();
+    let status = NodeGuardStatus {
+        phase,
+        since: if phase == previous.phase { previous.since.or(now) } else { now },
+        cause: verdict.faults.last().map(|fault| fault.cause.clone()).unwrap_or_default(),
+        message: message(&verdict, held_until, why_not_held, facts).into(),
+        workloads: verdict.workloads as u32,
+        quarantine: last,
+        forgiven: forgiven.known(),
+        released: if release.is_empty() { previous.released } else { release },
+        faults: verdict.faults,
+    };
+    let poll = (verdict.workloads >= ENOUGH || held_until.is_some()).then(|| now + poll_interval(facts));
+    let is_wanted = next_end.is_some() || held_until.is_some();
+    NodeDecision { status: is_wanted.then_some(status), taint, requeue_at: sooner(next_end, poll, now) }
+}
+
+/// Each look is a walk through all the nodes, so the more there are to look at, the rarer it is.
+fn poll_interval(facts: &NodeFacts) -> Seconds {
+    POLL * (1 + facts.other_guards.len() as Seconds / 20)
+}
+
+/// A node that fails again by then is held for twice as long.
+fn remembered_until(last: Quarantine) -> Time {
+    last.until + quarantine::length(last.count)
+}
+
+/// The taint is the record, so that a crash between the two writes loses nothing.
+fn last_quarantine(previous: &NodeGuardStatus, held_until: Option<Time>, now: Time) -> Option<Quarantine> {
+    let (stored, was_held) = (previous.quarantine, previous.phase == NodePhase::Quarantined);
+    let count = stored.map_or(0, |last| last.count.min(1000));
+    match held_until {
+        Some(until) if was_held => Some(Quarantine { until, count: count.max(1) }),
+        Some(until) => Some(Quarantine { until, count: count + 1 }),
+        None => {
+            stored.map(|it| Quarantine { until: it.until.min(now), count }).filter(|it| now < remembered_until(*it))
+        }
+    }
+}
+
+fn message(verdict: &Verdict, held_until: Option<Time>, why_not_held: Option<String>, facts: &NodeFacts) -> String {
+    let mut causes: Vec<_> = verdict.faults.iter().map(|fault| fault.cause.as_str()).collect();
+    causes.sort_unstable();
+    causes.dedup();
+    let seen = match verdict.faults.len() {
+        0 => "It has had no fault since it was last held or released".into(),
+        1 => format!("1 workload has failed there in the last hour: {}", causes.join(", ")),
+        count => format!("{count} workloads have failed there in the last hour: {}", causes.join(", ")),
+    };
+    let name = &facts.name;
+    match (held_until, verdict.outage, why_not_held) {
+        (Some(until), ..) => format!("{seen}. It takes no new pods until {until}, or `jobwarden release node/{name}`"),
+        (_, Some((bad, total)), _) => {
+            format!("{seen}. {bad} of {total} nodes fail, so the fault is not taken for theirs")
+        }
+        (.., Some(why)) => format!("{seen}. Repair it, or cordon it. It is not quarantined, since {why}"),
+        _ if verdict.is_suspect() => format!("{seen}. Repair it, or cordon it"),
+        _ if verdict.workloads < verdict.faults.len() => format!("{seen}. What one namespace prints is not counted"),
+        _ => seen,
+    }
+}

@@ -1,0 +1,15 @@
+//! Which nodes are at fault.
+//!
+//! Each workload gives a `Report` of what its pods met. `Sightings` sorts those by node, and `decide` judges one node
+//! from them, from its `NodeGuard` and from how the other nodes fare.
+
+mod evidence;
+mod judgement;
+mod quarantine;
+mod report;
+mod sightings;
+
+pub use evidence::NodeFacts;
+pub use judgement::{NodeDecision, decide};
+pub use report::Report;
+pub use sightings::Sightings;
