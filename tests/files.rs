@@ -363,3 +363,16 @@ fn the_manual_shows_what_its_declaration_makes_of_its_dump() {
     let (code, out, _) = jobwarden(line, "");
     assert!(code == 1 && out.starts_with(shown), "{out}");
 }
+
+#[test]
+fn a_mistake_in_a_declaration_that_is_being_tried_does_not_pass_unnoticed() {
+    let rows = [
+        (json!({"failed": "status.state == 'Error'"}), 2, "spec.failed"),
+        (json!({"kind": "render"}), 1, "has spec.kind: render, but the files have Render"),
+    ];
+    for (spec, expected, phrase) in rows {
+        let (code, _, error) =
+            jobwarden("check -f - -f examples/dumps/renders.yaml", declaration("Render", spec).to_string());
+        assert!(code == expected && error.contains(phrase), "{code}: {error}");
+    }
+}

@@ -33,7 +33,7 @@ pub struct WorkloadKindSpec {
     pub role_label: Option<String>,
     /// Roles in which one pod's trouble holds nothing up while another works, and whose failures count toward no rule.
     pub expendable_roles: Option<Vec<String>>,
-    /// Containers that go on with the work after a pod's default container has ended, and so are no sidecars.
+    /// Containers that go on with the work after a pod's default container has ended, and so are no sidecars. `*` stands for any text.
     pub work_containers: Option<Vec<String>>,
     /// An expression: whether it has succeeded.
     pub succeeded: String,

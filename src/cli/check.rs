@@ -2,6 +2,7 @@
 
 use std::{io::Write, process::ExitCode};
 
+use anyhow::ensure;
 use clap::Args;
 use serde::{Serialize, Serializer};
 
@@ -74,5 +75,6 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
         .iter()
         .chain(&declarations::note_on_skipped_kinds(&snapshot, &scope))
         .for_each(|note| output::note(note));
+    ensure!(!snapshot.has_a_bad_declaration, "the workloads of an invalid WorkloadKind were not judged");
     Ok(u8::from(verdicts.iter().any(|each| each.status.phase.needs_attention())).into())
 }

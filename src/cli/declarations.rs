@@ -49,17 +49,34 @@ impl Declarations {
         Registry::with(self.0.values())
     }
 
+    /// Whether one that has yet to be applied is invalid.
+    pub fn has_a_bad_manifest(&self, registry: &Registry) -> bool {
+        let is_invalid = |name| matches!(registry.outcome_of(name), Some(Err(_)));
+        self.0.iter().any(|(name, declaration)| declaration.meta.uid.is_empty() && is_invalid(name))
+    }
+
     /// What is wrong with each, or with its reading of a workload.
     pub fn warnings(&self, snapshot: &Snapshot) -> Vec<String> {
         let warning = |name: &Text| match snapshot.store.registry().outcome_of(name)? {
             Err(error) => Some(format!("warning: WorkloadKind \"{name}\" is invalid: {error}")),
             Ok(adapter) => {
-                let workload = snapshot.store.unread(adapter.kind).next()?;
-                Some(format!("warning: {} cannot be read. {}", workload.meta.key, workload.remarks().error))
+                let unread = snapshot.store.unread(adapter.kind).next();
+                let unread =
+                    unread.map(|it| format!("warning: {} cannot be read. {}", it.meta.key, it.remarks().error));
+                unread.or_else(|| misspelt(adapter.kind, snapshot))
             }
         };
         self.0.keys().filter_map(warning).collect()
     }
+}
+
+fn misspelt(declared: Kind, snapshot: &Snapshot) -> Option<String> {
+    let is_like_it = |(name, group): &(&str, &str)| {
+        *group == declared.group && declared.name.to_lowercase().starts_with(&name.to_lowercase())
+    };
+    let (found, _) = snapshot.unknown_kinds.iter().filter_map(|kind| kind.split_once('.')).find(is_like_it)?;
+    let is_unused = snapshot.store.entries(declared, &Scope::Cluster).next().is_none();
+    is_unused.then(|| format!("warning: a WorkloadKind has spec.kind: {}, but the files have {found}", declared.name))
 }
 
 /// Names the kinds that own bare pods, and those in the files that may be workloads.

@@ -27,6 +27,8 @@ pub struct Snapshot {
     pub notes: Vec<String>,
     /// The kinds in the files that were left out, as `Kind.group`.
     pub unknown_kinds: BTreeSet<Text>,
+    /// Whether the files hold a `WorkloadKind` that is being tried, and is invalid.
+    pub has_a_bad_declaration: bool,
     /// With `--live`: the verdicts without the files.
     pub before: Vec<Checked>,
     /// With `--live`: each workload that is not applied yet, and what would be in its way.

@@ -100,6 +100,7 @@ impl Source {
             self.lay_policies_over(&mut snapshot, &namespaces, &mut declarations)?;
         }
         snapshot.notes.extend(declarations.warnings(&snapshot));
+        snapshot.has_a_bad_declaration = declarations.has_a_bad_manifest(snapshot.store.registry());
         Ok((snapshot, scope))
     }
 

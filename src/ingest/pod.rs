@@ -13,6 +13,7 @@ use crate::{
     api::{Seconds, Text, Time, names},
     json::Json,
     kinds::{self, Registry},
+    policy::glob,
     records::{Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State},
 };
 
@@ -109,7 +110,8 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
     let role = spec
         .and_then(|spec| labels[spec.role_label.as_ref()?].as_str())
         .map_or_else(|| kinds::pod_role(labels), Text::from);
-    let is_among = |names: &Option<Vec<String>>, name: &Text| names.iter().flatten().any(|each| *name == each.as_str());
+    let is_among =
+        |names: &Option<Vec<String>>, name: &Text| names.iter().flatten().any(|each| glob::matches(each, name));
     let node = pod["spec"]["nodeName"].text();
     let unless_true = |r#type| Some(conditions.condition(r#type)).filter(|condition| condition["status"] == "False");
     let containers = containers(pod);

@@ -80,9 +80,16 @@ impl Adapter {
     ) -> Result<(), String> {
         let is_set = |set: &Value| {
             let is_count = set["count"].is_null() || set["count"].is_i64();
-            set["name"].is_string() && is_count && set["template"].is_object()
+            // A bundled kind's object may be odd, but these are mistakes in a declaration.
+            let is_mistaken =
+                set["count"].as_i64().is_some_and(i64::is_negative) || set["template"]["containers"].is_array();
+            set["name"].is_string()
+                && is_count
+                && set["template"].is_object()
+                && !(is_mistaken && self.declared_by().is_some())
         };
-        let wanted = "a list of maps, each with a name, a whole number as its count, and a template";
+        let wanted =
+            "a list of maps, each with a name, a count from 0 up, and a template that has a pod's spec under `spec`";
         let as_sets = |value: &Value| value.as_array().filter(|sets| sets.iter().all(is_set)).cloned();
         match evaluation.typed(expressions.pod_sets.as_ref(), wanted, as_sets)? {
             Some(sets) => {

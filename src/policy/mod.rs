@@ -13,7 +13,7 @@ mod detect;
 mod facts;
 mod finding;
 mod fit;
-mod glob;
+pub mod glob;
 mod ledger;
 pub mod liveness;
 pub mod nodes;

@@ -3,7 +3,7 @@
 use super::{Authority, Facts, actions::retry};
 use crate::{
     api::{Conditions, RuleAction, names},
-    records::Protection,
+    records::{Deletion, Protection},
 };
 
 pub const CONDITION: &str = "RetriesProtected";
@@ -18,7 +18,10 @@ fn of_each_job(facts: &Facts) -> Vec<Protection> {
 pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
     let protections = of_each_job(facts);
     if protections.is_empty() {
-        let message = "Its operator decides what a failed pod costs. Only some of its pods can be replaced for free";
+        let has_none = !facts.workload.kind().is_original && facts.workload.abilities.deletion == Deletion::None;
+        let which = if has_none { "None" } else { "Only some" };
+        let message =
+            format!("Its operator decides what a failed pod costs. {which} of its pods can be replaced for free");
         conditions.set(CONDITION, false, "NotRunByJobs", message);
     } else if protections.contains(&Protection::ManagedElsewhere) {
         let add = format!("`podFailurePolicy: {{rules: [{RULE_TO_ADD}]}}`");

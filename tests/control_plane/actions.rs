@@ -52,7 +52,6 @@ fn an_invalid_policy_is_refused_or_not_ready_and_shields_its_workloads_from_a_ha
         ("a rule that matches nothing", with(json!({"match": {"causes": null}})), "match is empty"),
         ("a negative for", with(json!({"for": "-1m"})), "spec.rules[0].for"),
         ("a negative stuckAfter", json!({"stuckAfter": "-1m"}), "spec.stuckAfter"),
-        ("a kind that is not supported", json!({"kinds": ["Deployment"]}), "spec.kinds[0]"),
         ("too many rules", json!({"rules": vec![on_cause("NodeLost", "Fail"); 33]}), "spec.rules"),
     ];
     for (mistake, spec, field) in refused {
@@ -107,7 +106,7 @@ fn damage_to_one_object_affects_that_object_only() {
         object("kubeflow.org/v1", "TFJob", "odd", json!({"spec": {"tfReplicaSpecs": [7], "runPolicy": "no"}}));
     space.cluster.define(&malformed);
     space.set_status(&space.create(malformed.clone()), json!({"conditions": {"a": 1}, "startTime": 5}));
-    space.await_verdict(&malformed, "Waiting/Starting");
+    assert!(text(&space.await_verdict(&malformed, "Waiting")["message"]).contains("cannot be read"));
 
     let doomed = enforced("doomed", json!({}));
     doomed.await_verdict(&doomed.create(job("train", json!({}))), "Waiting/Starting");

@@ -18,6 +18,10 @@ cases:
     child: {<<: *task, status: {conditions: [{type: Succeeded, status: "True", reason: Succeeded}]}}
     pods: [is: succeeded]
     verdict: Waiting/Starting
+  - name: a task was given up, and its pod is left
+    child: {<<: *task, status: {conditions: [{type: Succeeded, status: "False", reason: FailureIgnored}]}}
+    pods: [is: without its image]
+    verdict: Waiting/Starting
   - name: a task waits for the quota
     child:
       <<: *task

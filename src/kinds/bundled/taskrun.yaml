@@ -7,6 +7,7 @@ spec:
   kind: TaskRun
   versions: [v1]
   shortNames: [tr]
+  workContainers: [step-*]
   succeeded: object.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'True')
   failed: object.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'False')
   suspended: object.spec.status == 'TaskRunPending'

@@ -15,6 +15,8 @@ spec:
   message: object.status.state.message
   reason: object.status.state.reason
   seen: object.status.state.phase != ''
+  # A restart begins anew.
+  startedAt: object.status.state.lastTransitionTime
   endedAt: object.status.state.lastTransitionTime
   podSets: >-
     object.spec.tasks.map(task,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Action;
 use crate::{
     api::{RuleAction, Seconds, Time},
-    policy::{Authority, Cause, Facts, finding::Finding, rules::RuleMatch},
+    policy::{Authority, Cause, Facts, detect, finding::Finding, rules::RuleMatch},
     records::{Kind, Pod},
 };
 
@@ -56,6 +56,13 @@ pub(super) fn check_kind(action: RuleAction, facts: &Facts) -> Result<(), Hold> 
     }
     if action.is_on_workload() && !facts.policy().may_stop(kind) {
         return Err(Hold::because(format!("only a policy that has {kind} or * among its kinds fails or parks one")));
+    }
+    Ok(())
+}
+
+pub(super) fn check_failure_matters(finding: &Finding, facts: &Facts) -> Result<(), Hold> {
+    if finding.failed && detect::may_absorb_failures(facts) {
+        return Err(Hold::because("its operator may retry the pod that failed, or go on without it"));
     }
     Ok(())
 }

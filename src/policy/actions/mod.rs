@@ -142,6 +142,7 @@ fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, retries_left: &mut 
         gate::check_named(matched)?;
     }
     if matched.rule.action.is_on_workload() {
+        gate::check_failure_matters(&matched.finding, facts)?;
         gate::check_given_up(matched)?;
         gate::check_confirmed(matched, facts, now)?;
     }

@@ -38,6 +38,7 @@ pub use clocks::{track_suspension, update_clocks};
 pub use cron::blockers_of_runs;
 pub use failed_pod::{doubtful_success, failed_pod, was_cut_short};
 pub use failed_workload::{failure_of, our_failure};
+pub use loose_pods::may_absorb_failures;
 pub use message::without_log;
 pub use operator::may_wait_for_backlog;
 pub use preflight::{Trial, foresee};

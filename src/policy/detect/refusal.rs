@@ -116,8 +116,9 @@ pub(super) fn standing(facts: &Facts, floor: Time) -> Option<Finding> {
 /// A refusal that an operator keeps in the status for as long as it holds.
 fn by_status(facts: &Facts) -> Option<Finding> {
     let refused = facts.family().find(|member| !member.remarks().refusal.is_empty())?;
+    // Each pod that gets in shows that the refusal which stands now is another one.
     let since = facts.pods().map(|pod| pod.meta.created).fold(refused.meta.created, Time::max);
-    Some(of_message(&refused.remarks().refusal, since, facts)?.estimated())
+    Some(Finding { not_before: since, ..of_message(&refused.remarks().refusal, since, facts)?.estimated() })
 }
 
 pub(super) fn refused(facts: &Facts, resources: &EffectiveResources, resumed: Time) -> Option<Finding> {

@@ -223,3 +223,57 @@ fn a_workload_that_was_told_to_stop_shows_what_blocks_its_exit_handler() {
     assert!(decision.status.message.contains("Pod \"on-exit\""), "{}", decision.status.message);
     assert_eq!(outcome(&decision), "Taken");
 }
+
+/// An Argo workflow with this status, under a policy with one rule.
+fn workflow(status: Value, cause: &str) -> (World, Value) {
+    let mut world = World::new([merged(after_two_minutes(cause, "Fail"), json!({"spec": {"kinds": ["*"]}}))]);
+    let status = merged(json!({"phase": "Running"}), status);
+    let workflow = world.add(object("argoproj.io/v1alpha1", "Workflow", "flow", json!({"status": status})));
+    (world, workflow)
+}
+
+#[test]
+fn a_workflow_that_a_quota_throttles_is_failed_only_when_no_step_gets_in_or_works() {
+    let refusal = "pods \"a\" is forbidden: exceeded quota: q, requested: pods=1, used: pods=2, limited: pods=2";
+    let (mut world, flow) = workflow(json!({"nodes": {"a": {"phase": "Pending", "message": refusal}}}), "QuotaFull");
+    for step in 0..10 {
+        world.add_pod(&flow, &format!("step-{step}"), exited(0, &world.stamp()));
+        assert_eq!(outcome(&world.decide(&flow)), "");
+        world.wait(60);
+    }
+    let long_step = world.add_pod(&flow, "long", running());
+    world.decide(&flow);
+    assert_eq!(outcome(&world.wait(600).decide(&flow)), "Skipped");
+    world.objects.remove(&key_of(&long_step));
+    assert_eq!(outcome(&world.decide(&flow)), "Fail Delayed");
+}
+
+#[test]
+fn no_rule_stops_a_workflow_for_a_step_that_it_may_retry_or_ignore() {
+    let (mut world, flow) = workflow(json!({}), "ExitedNonZero");
+    world.decide(&flow);
+    world.wait(3600).add_pod(&flow, "step", json!({}));
+    world.add_pod(&flow, "step", exited(1, &world.stamp()));
+    let decision = world.decide(&flow);
+    assert_eq!((outcome(&decision), decision.status.since), ("Skipped".into(), Some(world.now)));
+}
+
+#[test]
+fn a_pod_beyond_those_that_a_workload_needs_causes_no_action() {
+    for (at_work, expected) in [(1, "Fail Delayed"), (2, "Skipped")] {
+        let (mut world, render) = render(json!({"minPods": "2"}), "ImageUnavailable", "Fail");
+        world.edit(&world.key(&render), json!({"spec": {"workers": 3}}));
+        (0..at_work).for_each(|at| drop(world.add_pod(&render, &format!("p{at}"), running())));
+        world.add_pod(&render, "extra", bad_image());
+        world.decide(&render);
+        assert_eq!(outcome(&world.wait(180).decide(&render)), expected);
+    }
+}
+
+#[test]
+fn a_pod_set_that_cannot_be_meant_is_an_error() {
+    for set in ["'count': -1, 'template': object.spec.template", "'template': object.spec.template.spec"] {
+        let (mut world, render) = render(json!({"podSets": format!("[{{'name': 'a', {set}}}]")}), "Unknown", "Fail");
+        assert!(world.decide(&render).status.message.contains("spec.podSets"), "{set}");
+    }
+}
