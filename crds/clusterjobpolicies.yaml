@@ -131,6 +131,9 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools."
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
                       format: int32
@@ -260,6 +263,23 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                    moreMemory:
+                      description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
+                      properties:
+                        max:
+                          description: The highest limit that a container is given, such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults to 50.
+                          format: int32
+                          maximum: 1000.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: >-
                         Shown in guards, Events and failure messages. Defaults to the rule's position,
@@ -505,6 +525,9 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools."
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
                       format: int32
@@ -634,6 +657,23 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                    moreMemory:
+                      description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
+                      properties:
+                        max:
+                          description: The highest limit that a container is given, such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults to 50.
+                          format: int32
+                          maximum: 1000.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: >-
                         Shown in guards, Events and failure messages. Defaults to the rule's position,

@@ -69,6 +69,31 @@ spec:
           status:
             description: The verdict and its evidence.
             properties:
+              avoidedNodes:
+                description: The latest 10 nodes that its new pods keep off, since a pod failed there.
+                items:
+                  properties:
+                    cause:
+                      description: Why a pod failed there.
+                      type: string
+                    lifted:
+                      description: >-
+                        True once a pod has waited too long for another node, after which this one is
+                        no longer avoided.
+                      type: boolean
+                    name:
+                      description: The node's name.
+                      type: string
+                    since:
+                      description: When it did. The node is avoided for an hour from then.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - name
+                  - since
+                  type: object
+                type: array
               cause:
                 description: The finding that best explains the phase. An open set of strings.
                 type: string
@@ -356,6 +381,29 @@ spec:
                 - Audit
                 - Enforce
                 type: string
+              moreMemory:
+                description: The memory limits that `moreMemory` has tried, and the one that worked.
+                items:
+                  properties:
+                    container:
+                      description: The container that ran out of memory.
+                      type: string
+                    limits:
+                      description: Its limits in order, from the first that was too small. New pods get the last.
+                      items:
+                        type: string
+                      type: array
+                    role:
+                      description: The replicated job, replica type or Ray group. Absent for a Job.
+                      type: string
+                    worked:
+                      description: The limit with which a pod succeeded.
+                      type: string
+                  required:
+                  - container
+                  - limits
+                  type: object
+                type: array
               phase:
                 description: "`Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked."
                 enum:

@@ -218,7 +218,7 @@ spec:
               workContainers:
                 description: >-
                   Containers that go on with the work after a pod's default container has ended,
-                  and so are no sidecars.
+                  and so are no sidecars. `*` stands for any text.
                 items:
                   type: string
                 type: array

@@ -187,6 +187,12 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: 'With `Retry`: whether the workload''s later pods
+                        keep off the node that this one failed on. Defaults to true
+                        for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
+                        and `HardwareFault`. Not for pools.'
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
                         in a row. Defaults to 1.
@@ -320,6 +326,27 @@ spec:
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
                           || has(self.messagePatterns)
+                    moreMemory:
+                      description: 'With `Retry`: after `OutOfMemory`, raise the memory
+                        limit and request of the container that died. There is no
+                        free retry once they cannot be raised. Not for pools.'
+                      properties:
+                        max:
+                          description: The highest limit that a container is given,
+                            such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults
+                            to 50.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: Shown in guards, Events and failure messages. Defaults
                         to the rule's position, such as `rule-1`.
@@ -575,6 +602,12 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: 'With `Retry`: whether the workload''s later pods
+                        keep off the node that this one failed on. Defaults to true
+                        for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
+                        and `HardwareFault`. Not for pools.'
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
                         in a row. Defaults to 1.
@@ -708,6 +741,27 @@ spec:
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
                           || has(self.messagePatterns)
+                    moreMemory:
+                      description: 'With `Retry`: after `OutOfMemory`, raise the memory
+                        limit and request of the container that died. There is no
+                        free retry once they cannot be raised. Not for pools.'
+                      properties:
+                        max:
+                          description: The highest limit that a container is given,
+                            such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults
+                            to 50.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: Shown in guards, Events and failure messages. Defaults
                         to the rule's position, such as `rule-1`.
@@ -912,6 +966,32 @@ spec:
           status:
             description: The verdict and its evidence.
             properties:
+              avoidedNodes:
+                description: The latest 10 nodes that its new pods keep off, since
+                  a pod failed there.
+                items:
+                  properties:
+                    cause:
+                      description: Why a pod failed there.
+                      type: string
+                    lifted:
+                      description: True once a pod has waited too long for another
+                        node, after which this one is no longer avoided.
+                      type: boolean
+                    name:
+                      description: The node's name.
+                      type: string
+                    since:
+                      description: When it did. The node is avoided for an hour from
+                        then.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - name
+                  - since
+                  type: object
+                type: array
               cause:
                 description: The finding that best explains the phase. An open set
                   of strings.
@@ -1209,6 +1289,32 @@ spec:
                 - Audit
                 - Enforce
                 type: string
+              moreMemory:
+                description: The memory limits that `moreMemory` has tried, and the
+                  one that worked.
+                items:
+                  properties:
+                    container:
+                      description: The container that ran out of memory.
+                      type: string
+                    limits:
+                      description: Its limits in order, from the first that was too
+                        small. New pods get the last.
+                      items:
+                        type: string
+                      type: array
+                    role:
+                      description: The replicated job, replica type or Ray group.
+                        Absent for a Job.
+                      type: string
+                    worked:
+                      description: The limit with which a pod succeeded.
+                      type: string
+                  required:
+                  - container
+                  - limits
+                  type: object
+                type: array
               phase:
                 description: '`Stuck`: a finding outside class `Waiting` has blocked
                   the workload for over `stuckAfter`. `Outdated`: it is parked.'
@@ -1421,6 +1527,12 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: 'With `Retry`: whether the workload''s later pods
+                        keep off the node that this one failed on. Defaults to true
+                        for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
+                        and `HardwareFault`. Not for pools.'
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
                         in a row. Defaults to 1.
@@ -1554,6 +1666,27 @@ spec:
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
                           || has(self.messagePatterns)
+                    moreMemory:
+                      description: 'With `Retry`: after `OutOfMemory`, raise the memory
+                        limit and request of the container that died. There is no
+                        free retry once they cannot be raised. Not for pools.'
+                      properties:
+                        max:
+                          description: The highest limit that a container is given,
+                            such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults
+                            to 50.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: Shown in guards, Events and failure messages. Defaults
                         to the rule's position, such as `rule-1`.
@@ -1766,6 +1899,12 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: 'With `Retry`: whether the workload''s later pods
+                        keep off the node that this one failed on. Defaults to true
+                        for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
+                        and `HardwareFault`. Not for pools.'
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
                         in a row. Defaults to 1.
@@ -1899,6 +2038,27 @@ spec:
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
                           || has(self.messagePatterns)
+                    moreMemory:
+                      description: 'With `Retry`: after `OutOfMemory`, raise the memory
+                        limit and request of the container that died. There is no
+                        free retry once they cannot be raised. Not for pools.'
+                      properties:
+                        max:
+                          description: The highest limit that a container is given,
+                            such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults
+                            to 50.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: Shown in guards, Events and failure messages. Defaults
                         to the rule's position, such as `rule-1`.
@@ -2023,6 +2183,165 @@ spec:
         - spec
         title: JobPolicy
         type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: jobwarden/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: nodeguards.jobwarden.dev
+spec:
+  group: jobwarden.dev
+  names:
+    categories:
+    - jobwarden
+    kind: NodeGuard
+    plural: nodeguards
+    singular: nodeguard
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.cause
+      name: Cause
+      type: string
+    - jsonPath: .status.workloads
+      name: Workloads
+      type: integer
+    - jsonPath: .status.since
+      name: Since
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: jobwarden's verdict on one node, while that has recent faults.
+          It has the node's name.
+        properties:
+          spec:
+            description: Names the node.
+            properties:
+              nodeUid:
+                description: Tells the node from an earlier one of the same name.
+                type: string
+            required:
+            - nodeUid
+            type: object
+          status:
+            description: The verdict and its evidence.
+            properties:
+              cause:
+                description: The cause of the latest fault.
+                type: string
+              faults:
+                description: One for each of the latest 32 workloads that were hit
+                  in the last hour, oldest first.
+                items:
+                  properties:
+                    cause:
+                      description: The pod's cause.
+                      type: string
+                    evidence:
+                      description: 'Why it is laid to the node: the kubelet''s `Rejection`,
+                        a `NodeCondition`, a failed `StartUp`, the container''s own
+                        `Output`, or a retry that `SucceededElsewhere`.'
+                      enum:
+                      - Output
+                      - SucceededElsewhere
+                      - StartUp
+                      - NodeCondition
+                      - Rejection
+                      type: string
+                    message:
+                      description: What happened, to which pod.
+                      type: string
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    time:
+                      description: When the pod failed, or was first blocked.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: The workload, as `Kind/name`. A CronJob stands
+                        for all its runs.
+                      type: string
+                  required:
+                  - cause
+                  - message
+                  - namespace
+                  - time
+                  - workload
+                  type: object
+                type: array
+              forgiven:
+                description: Faults up to this time no longer count, since the node
+                  was released then.
+                format: date-time
+                type: string
+              message:
+                description: What was seen, and what follows from it.
+                type: string
+              phase:
+                description: '`Suspect`: the node is taken to be at fault, and new
+                  pods prefer others. `Quarantined`: it has jobwarden''s taint.'
+                enum:
+                - Watched
+                - Suspect
+                - Quarantined
+                type: string
+              quarantine:
+                description: The latest quarantine.
+                properties:
+                  count:
+                    description: How many there have been in a row. Each lasts twice
+                      as long as the one before.
+                    format: int32
+                    type: integer
+                  until:
+                    description: When it ends, or ended.
+                    format: date-time
+                    type: string
+                required:
+                - count
+                - until
+                type: object
+              released:
+                description: The value of the annotation `jobwarden.dev/release` that
+                  was last acted on.
+                type: string
+              since:
+                description: When the phase began.
+                format: date-time
+                type: string
+              workloads:
+                description: How many of the workloads in `faults` count against the
+                  node.
+                format: int32
+                type: integer
+            required:
+            - message
+            - phase
+            - since
+            - workloads
+            type: object
+            x-kubernetes-map-type: atomic
+        required:
+        - spec
+        title: NodeGuard
+        type: object
+    selectableFields:
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:
@@ -2331,6 +2650,12 @@ spec:
                       - Fail
                       - Park
                       type: string
+                    avoidNode:
+                      description: 'With `Retry`: whether the workload''s later pods
+                        keep off the node that this one failed on. Defaults to true
+                        for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
+                        and `HardwareFault`. Not for pools.'
+                      type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
                         in a row. Defaults to 1.
@@ -2464,6 +2789,27 @@ spec:
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
                           || has(self.messagePatterns)
+                    moreMemory:
+                      description: 'With `Retry`: after `OutOfMemory`, raise the memory
+                        limit and request of the container that died. There is no
+                        free retry once they cannot be raised. Not for pools.'
+                      properties:
+                        max:
+                          description: The highest limit that a container is given,
+                            such as `64Gi`.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        percent:
+                          description: By how much each step raises the limit. Defaults
+                            to 50.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
+                      type: object
                     name:
                       description: Shown in guards, Events and failure messages. Defaults
                         to the rule's position, such as `rule-1`.
@@ -3045,7 +3391,8 @@ spec:
                 type: array
               workContainers:
                 description: Containers that go on with the work after a pod's default
-                  container has ended, and so are no sidecars.
+                  container has ended, and so are no sidecars. `*` stands for any
+                  text.
                 items:
                   type: string
                 type: array
@@ -3130,9 +3477,9 @@ rules:
   - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies], verbs: [get, list, watch, create]}
-  - {apiGroups: [jobwarden.dev], resources: [operatorprobes], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [operatorprobes, nodeguards], verbs: [list, watch, create, delete]}
   - {apiGroups: [jobwarden.dev], resources: [workloadkinds], verbs: [list, watch]}
-  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status], verbs: [update]}
+  - {apiGroups: [jobwarden.dev], resources: [clusterjobpolicies/status, operatorprobes/status, workloadkinds/status, nodeguards/status], verbs: [update]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [jobwarden], verbs: [get, patch]}
 ---
 # Source: jobwarden/templates/rbac.yaml

@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use crate::{
     api::Time,
     cache::Store,
-    ingest::{Record, Stored},
+    ingest::{self, Record, Stored},
     kinds::{Declaration, Failure, Registry, patches},
     policy::{
-        self, Access, Action, Decision, Facts,
+        self, Access, Action, Decision, Facts, admission,
         pool::{Pool, PoolDecision},
     },
-    records::{Key, Kind, Scope},
+    records::{Key, Kind, Pod, Scope},
+    webhook::changes,
 };
 
 pub const START: Time = Time(1_800_000_000);
@@ -158,6 +159,18 @@ impl World {
         let decision = record.decide(&facts, &[Scope::Cluster], self.now);
         self.objects.get_mut(&key).unwrap()["status"] = json!(decision.status);
         decision
+    }
+
+    /// The pod that a Job's controller would get, if it made one now.
+    pub fn next_pod(&self, job: &Value) -> Value {
+        let (store, template) = (self.store(), &self.objects[&self.key(job)]["spec"]["template"]);
+        let object = pod_of(job, "next", merged(template.clone(), json!({"metadata": {"namespace": "ns"}})));
+        let pod = read::<Pod>(&object);
+        let Some(facts) = store.facts_for_new_pod(&pod, store.owner(&pod.meta).unwrap(), &self.access, self.now) else {
+            return object;
+        };
+        let footprint = ingest::footprint(&"ns".into(), &object);
+        changes::applied(&admission::changes_to(&pod, &footprint, &facts, self.now), object)
     }
 
     pub fn verdict(&mut self, workload: &Value) -> String {

@@ -11,6 +11,7 @@ mod declared;
 mod differential;
 mod election;
 mod faults;
+mod healing;
 mod install;
 mod kinds;
 mod leading;

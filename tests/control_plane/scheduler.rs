@@ -1,7 +1,5 @@
 //! `Unschedulable` against the real scheduler, on seeded pairs of a pod and empty nodes.
 
-use std::process::{Command, Stdio};
-
 use fastrand::Rng;
 
 use super::*;
@@ -85,14 +83,10 @@ fn no_pod_that_the_scheduler_places_is_called_unschedulable_and_nearly_all_other
         let job = space.create(job(&format!("j{pair}"), json!({})));
         space.create(pod_of(&job, name(&job), json!({"spec": pod_spec(random, pair)})));
     });
-    let kubeconfig = cluster.dir.join("kubeconfig");
-    let mut scheduler = Command::new("setpriv");
-    scheduler.args(["--pdeathsig", "KILL"]).arg(tool("kube-scheduler").get_program());
-    scheduler.args(["--leader-elect=false", "--secure-port=0", "--kubeconfig"]).arg(kubeconfig);
-    let mut scheduler = scheduler.stderr(Stdio::null()).spawn().unwrap();
+    let scheduler = Scheduler::start(&cluster);
     let is_decided = |pod: &Value| condition(&pod["status"], "PodScheduled").is_object();
     until_eq(|| space.pods("").iter().filter(|pod| is_decided(pod)).count(), PAIRS);
-    scheduler.kill().and_then(|()| scheduler.wait()).unwrap();
+    drop(scheduler);
 
     // jobwarden is shown every pod as one that the scheduler has turned down.
     let pods = space.pods("");

@@ -3,6 +3,7 @@
 mod faults;
 mod helm;
 mod inferred;
+mod memory;
 mod recovery;
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,6 +11,7 @@ mod install;
 mod login;
 mod objects;
 mod operator;
+mod scheduler;
 mod space;
 
 use std::{
@@ -22,7 +23,10 @@ use std::{
 };
 
 #[allow(unused_imports)]
-pub use {audit::*, client::*, cluster::*, forwarder::*, install::*, login::*, objects::*, operator::*, space::*};
+pub use {
+    audit::*, client::*, cluster::*, forwarder::*, install::*, login::*, objects::*, operator::*, scheduler::*,
+    space::*,
+};
 
 pub const JOBWARDEN: &str = env!("CARGO_BIN_EXE_jobwarden");
 /// Only a test that fails waits this long.

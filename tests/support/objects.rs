@@ -148,3 +148,38 @@ pub fn invented(kind: &str, name: &str, spec: Value) -> Value {
     let spec = merged(json!({"workers": 1, "template": template(json!({}))}), spec);
     object("example.com/v1", kind, name, json!({"spec": spec}))
 }
+
+pub fn out_of_memory(at: &str) -> Value {
+    let exit = json!({"exitCode": 137, "reason": "OOMKilled", "startedAt": at, "finishedAt": at});
+    in_state("Failed", json!({"terminated": exit}))
+}
+
+/// A Ready Node with 8Gi of memory.
+pub fn machine(name: &str, cpus: u32, rest: Value) -> Value {
+    let has = json!({"pods": 200, "cpu": cpus, "memory": "8Gi"});
+    let status = json!({"allocatable": has, "capacity": has, "conditions": [{"type": "Ready", "status": "True"}]});
+    let base =
+        json!({"metadata": {"labels": {"kubernetes.io/hostname": name}}, "spec": {"taints": []}, "status": status});
+    object("v1", "Node", name, merged(base, rest))
+}
+
+/// The spec of a Job whose pods ask for one CPU.
+pub fn on_one_cpu(pod_spec: Value) -> Value {
+    let template = template(json!({"resources": {"requests": {"cpu": 1}}}));
+    json!({"template": merged(template, json!({"spec": pod_spec}))})
+}
+
+pub fn more_memory(max: &str) -> Value {
+    json!({"rules": [merged(on_cause("OutOfMemory", "Retry"), json!({"moreMemory": {"max": max}}))]})
+}
+
+pub const QUARANTINE: &str = "status-taint.cluster-autoscaler.kubernetes.io/jobwarden";
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+/// How jobwarden has steered a pod: `required`, `preferred`, both or neither.
+pub fn steering(pod: &Value) -> String {
+    let affinity = &pod["spec"]["affinity"]["nodeAffinity"];
+    let has =
+        |how: &&str| affinity[format!("{how}DuringSchedulingIgnoredDuringExecution")].to_string().contains("NotIn");
+    ["required", "preferred"].into_iter().filter(has).collect::<Vec<_>>().join(" ")
+}

@@ -79,7 +79,7 @@ pub fn blockers(
 fn of_pods(facts: &Facts, resources: &EffectiveResources, resumed: Time, now: Time) -> Blockers {
     let mut found = Blockers { running: waiting::is_running(facts), ..Blockers::default() };
     let has_all_pods = waiting::missing_pods(facts) == 0 && facts.pods().any(|pod| pod.is_live());
-    for each in facts.pods.iter().filter(|each| !each.pod.has_ended()) {
+    for each in facts.pods.iter().filter(|each| !each.pod.has_ended() && !loose_pods::is_left_over(&each.pod, facts)) {
         // A terminating pod holds nothing up while its replacement is there.
         if each.pod.is_live() || !has_all_pods {
             found.findings.extend(blocked_pod(each, facts, now));

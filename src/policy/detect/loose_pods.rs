@@ -13,8 +13,7 @@ pub fn discount(findings: &mut Vec<Finding>, facts: &Facts) {
     let troubled: HashSet<_> = findings.iter().map(Finding::pod_name).collect();
     let covered_roles: HashSet<_> = at_work.filter(|pod| !troubled.contains(pod.name())).map(|pod| &pod.role).collect();
     let is_covered = |pod: &Pod| pod.details().is_expendable && covered_roles.contains(&pod.role);
-    let is_left_over = |pod: &Pod| facts.owner_of(pod).is_some_and(|it| it.end().is_some() && !it.kind().is_original);
-    findings.retain(|finding| !finding.pod.as_deref().is_some_and(|pod| is_covered(pod) || is_left_over(pod)));
+    findings.retain(|finding| !finding.pod.as_deref().is_some_and(is_covered));
     let healthy = facts.pods().filter(|pod| pod.is_working() && !troubled.contains(pod.name())).count();
     for finding in findings.iter_mut() {
         if finding.pod.as_ref().is_some_and(|pod| facts.is_only_labelled(pod)) {
@@ -25,6 +24,11 @@ pub fn discount(findings: &mut Vec<Finding>, facts: &Facts) {
             finding.doubt = Some("other pods of the workload are at work, and may be what this waits for");
         }
     }
+}
+
+/// Whether it is of a part that has ended, such as a pipeline's task. A Job's controller stops those itself.
+pub fn is_left_over(pod: &Pod, facts: &Facts) -> bool {
+    facts.owner_of(pod).is_some_and(|owner| owner.end().is_some() && !owner.kind().is_original)
 }
 
 /// Whether its kind says that it can run with fewer pods than it asks for, and it has those.

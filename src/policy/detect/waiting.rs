@@ -191,7 +191,8 @@ pub fn starting(facts: &Facts, resumed: Time) -> Finding {
         (None, _) => "It waits for its pods to be created",
     };
     let last_step = facts.pods().filter(|_| facts.workload.has_pods_on_demand).map(|pod| pod.ended());
-    let since = last_step.fold(facts.workload.meta.created.max(resumed), Time::max);
-    let finding = Finding::new(Cause::Starting, since, message);
+    let not_before = last_step.max().unwrap_or_default();
+    let since = facts.workload.meta.created.max(resumed).max(not_before);
+    let finding = Finding { not_before, ..Finding::new(Cause::Starting, since, message) };
     if facts.workload.progress.seen { finding.estimated() } else { finding }
 }

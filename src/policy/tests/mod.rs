@@ -1,6 +1,8 @@
 //! Tables and seeded properties for the decisions. Each pass also checks that repeating it changes nothing.
 
 mod advice;
+mod avoidance;
+mod bad_nodes;
 mod bare_pods;
 mod clocks;
 mod declared;
@@ -15,6 +17,7 @@ mod kinds;
 mod loops;
 mod lost_nodes;
 mod model;
+mod more_memory;
 mod needs;
 mod nodes;
 mod operators;
@@ -38,6 +41,18 @@ fn started_job(policy: Value, spec: Value) -> (World, Value) {
     let mut world = World::new([policy]);
     let job = world.add(merged(job("train", spec), json!({"status": {"startTime": START}})));
     (world, job)
+}
+
+/// A failed pod's status with the mark of a free retry.
+fn retried(status: Value, cause: &str, rule: &str, time: Time) -> Value {
+    let mark = merged(holds("jobwarden.dev/Retry", "True", time), json!({"reason": cause, "message": rule}));
+    merged(status, json!({"conditions": [mark]}))
+}
+
+/// The status of a pod for which the scheduler has found no node.
+fn unscheduled(since: Time) -> Value {
+    let condition = merged(holds("PodScheduled", "False", since), json!({"reason": "Unschedulable"}));
+    json!({"phase": "Pending", "conditions": [condition]})
 }
 
 /// The spec of a Job that our webhook has changed.

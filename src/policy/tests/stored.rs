@@ -41,3 +41,16 @@ fn the_mark_of_a_failure_keeps_its_format() {
     let mark: crate::api::FailedMark = serde_json::from_str(stored).unwrap();
     assert_eq!(json!(mark).to_string(), stored);
 }
+
+#[test]
+fn our_annotations_on_a_pod_and_our_taint_keep_their_formats() {
+    use crate::records::{Node, Pod};
+    let annotations = json!({"jobwarden.dev/avoided-nodes": "a,b", "jobwarden.dev/more-memory": "main=96Mi,log=1Gi"});
+    let pod = read::<Pod>(&pod_of(&job("j", json!({})), "p", json!({"metadata": {"annotations": annotations}})));
+    let changes = pod.details().changes.as_ref().unwrap();
+    assert_eq!((changes.avoided_nodes[1].as_str(), changes.memory_limits[1].1.to_string()), ("b", "1Gi".into()));
+
+    let held = json!({"spec": {"taints": [{"key": QUARANTINE, "value": "1800000000", "effect": "NoSchedule"}]}});
+    assert_eq!(crate::kinds::patches::quarantine(&json!({}), Some(START)), held);
+    assert_eq!(read::<Node>(&machine("n", 1, held)).quarantined_until(), Some(START));
+}

@@ -1,0 +1,235 @@
+//! Which nodes are suspect, and which are quarantined.
+
+use super::*;
+use crate::{
+    kinds::patches,
+    policy::nodes::{self, Report, Sightings},
+    records::{Key, Kind},
+};
+
+/// Nodes that are called `n0`, `n1` and so on, and what the operator has seen of them.
+struct Fleet {
+    world: World,
+    sightings: Sightings,
+    may_quarantine: bool,
+    jobs: usize,
+}
+
+impl Fleet {
+    fn of(count: usize) -> Self {
+        let mut world = World::new((0..count).map(|at| machine(&format!("n{at}"), 2, json!({}))));
+        world.wait(9000);
+        Self { world, sightings: Sightings::default(), may_quarantine: true, jobs: 0 }
+    }
+
+    fn key(kind: Kind, node: usize) -> Key {
+        Key::cluster_scoped(kind, &format!("n{node}").into())
+    }
+
+    /// A Job with a pod on each of these nodes, one after another.
+    fn run(&mut self, namespace: &str, spec: Value, pods: &[(usize, Value)]) {
+        self.jobs += 1;
+        let (name, within) = (format!("job-{}", self.jobs), json!({"metadata": {"namespace": namespace}}));
+        let job = self.world.wait(1).add(merged(job(&name, spec), within.clone()));
+        for (at, (node, status)) in pods.iter().enumerate() {
+            let status =
+                serde_json::from_str::<Value>(&status.to_string().replace("NOW", &self.world.stamp())).unwrap();
+            let node = (status["phase"] != "Pending").then(|| format!("n{node}"));
+            let rest = merged(job["spec"]["template"].clone(), json!({"spec": {"nodeName": node}, "status": status}));
+            self.world.add(merged(pod_of(&job, &format!("{name}-{at:05}"), rest), within.clone()));
+        }
+        let key = Key::new(Kind::JOB, &namespace.into(), &name.into());
+        let facts = self.world.store().facts(&key, &self.world.access, self.world.now).unwrap();
+        self.sightings.add(Report::of(&facts, self.world.now), self.world.now);
+    }
+
+    fn reject(&mut self, node: usize, times: usize) {
+        (0..times).for_each(|_| self.run("ns", json!({}), &[(node, rejected())]));
+    }
+
+    /// As the reconciler does. It also checks that a second pass would write nothing.
+    fn judge(&mut self, node: usize) -> Value {
+        let (key, guard) = (Self::key(Kind::NODE, node), Self::key(Kind::NODE_GUARD, node));
+        let decide = |world: &World| {
+            nodes::decide(&world.store().node_facts(&key.name, self.may_quarantine), &self.sightings, world.now)
+        };
+        let taint = decide(&self.world).taint;
+        let object = self.world.edit(&key, patches::quarantine(&self.world.objects[&key], taint));
+        let status = decide(&self.world).status;
+        let metadata = self.world.objects.remove(&guard).map(|mut old| old["metadata"].take()).unwrap_or(json!({}));
+        if status.is_some() {
+            let new = ours("NodeGuard", &key.name, json!({"nodeUid": object["metadata"]["uid"]}));
+            self.world.add(merged(new, json!({"metadata": metadata, "status": status})));
+        }
+        let again = decide(&self.world);
+        assert_eq!((&again.status, again.taint), (&status, taint));
+        json!(status)
+    }
+
+    fn phase(&mut self, node: usize) -> String {
+        text(&self.judge(node)["phase"]).into()
+    }
+
+    fn held_for(&mut self, node: usize) -> i64 {
+        text(&self.judge(node)["quarantine"]["until"]).parse::<Time>().unwrap() - self.world.now
+    }
+}
+
+fn exit(code: i32) -> Value {
+    exited(code, "NOW")
+}
+
+fn ecc_error() -> Value {
+    let mut status = exit(1);
+    status["containerStatuses"][0]["state"]["terminated"]["message"] = "uncorrectable ECC error encountered".into();
+    status
+}
+
+#[test]
+fn three_workloads_make_a_node_suspect_only_for_what_is_the_nodes_doing() {
+    let with_reason = |reason: &str, message: &str| json!({"phase": "Failed", "reason": reason, "message": message});
+    let evicted = json!({"conditions": [merged(holds("DisruptionTarget", "True", START), json!({"reason": "EvictionByEvictionAPI"}))]});
+    let then_elsewhere = |status| vec![(0, status), (1, exit(0))];
+    let (one, two) = (["a", "a", "a"], ["a", "a", "b"]);
+    let rows = [
+        ("rejections", one, vec![(0, rejected())], "Quarantined"),
+        ("exits in one namespace that succeed elsewhere", one, then_elsewhere(exit(1)), "Suspect"),
+        ("the same in two", two, then_elsewhere(exit(1)), "Quarantined"),
+        ("hardware errors in two namespaces", two, vec![(0, ecc_error())], "Quarantined"),
+        ("the same in one", one, then_elsewhere(ecc_error()), "Watched"),
+        ("exits that never succeed", two, vec![(0, exit(1)), (1, exit(1))], ""),
+        ("exits on several nodes, and then a cure", two, vec![(0, exit(1)), (2, exit(1)), (1, exit(0))], ""),
+        ("exits that succeed on the same node", two, vec![(0, exit(1)), (0, exit(0))], ""),
+        ("too little memory", two, then_elsewhere(out_of_memory("NOW")), ""),
+        ("a full node", two, then_elsewhere(with_reason("OutOfcpu", "")), ""),
+        ("pressure", two, then_elsewhere(with_reason("Evicted", "The node was low on resource: memory")), ""),
+        ("a shutdown", two, then_elsewhere(with_reason("NodeShutdown", "")), ""),
+        ("a drain", two, then_elsewhere(merged(exit(143), evicted)), ""),
+    ];
+    for (name, namespaces, pods, expected) in rows {
+        let mut fleet = Fleet::of(10);
+        for (at, namespace) in namespaces.into_iter().enumerate() {
+            assert!(matches!(&*fleet.phase(0), "" | "Watched"), "{name}, after {at}");
+            fleet.run(namespace, json!({}), &pods);
+        }
+        assert_eq!([fleet.phase(0), fleet.phase(1)], [expected, ""], "{name}");
+    }
+}
+
+#[test]
+fn pinned_pods_one_workload_and_maintenance_condemn_no_node() {
+    let mut fleet = Fleet::of(10);
+    fleet.world.edit(&Fleet::key(Kind::NODE, 2), json!({"spec": {"taints": [{"key": "karpenter.sh/disrupted"}]}}));
+    fleet.run("ns", json!({}), &vec![(1, rejected()); 9]);
+    for _ in 0..3 {
+        fleet.run("ns", json!({"template": {"spec": {"nodeName": "n0"}}}), &[(0, rejected())]);
+        fleet.reject(2, 1);
+    }
+    assert_eq!([0, 1, 2].map(|node| fleet.phase(node)), ["", "Watched", ""]);
+}
+
+#[test]
+fn a_success_on_the_node_clears_what_rested_on_there_being_none() {
+    let mut fleet = Fleet::of(10);
+    (0..3).for_each(|_| fleet.run("ns", json!({}), &[(0, exit(1)), (1, exit(0))]));
+    assert_eq!(fleet.phase(0), "Suspect");
+    fleet.run("other", json!({}), &[(0, exit(0))]);
+    assert_eq!(fleet.phase(0), "");
+}
+
+#[test]
+fn what_fails_on_over_a_fifth_of_the_nodes_is_not_theirs() {
+    let rows: [(&[usize], _); 5] = [
+        (&[3, 3], ["Quarantined", "Suspect"]),
+        (&[3, 3, 3], ["Watched", "Watched"]),
+        (&[3, 1, 1, 1], ["Watched", "Watched"]),
+        (&[9, 1, 1, 1], ["Quarantined", "Watched"]),
+        (&[9; 10], ["Watched", "Watched"]),
+    ];
+    for (rejections, expected) in rows {
+        let mut fleet = Fleet::of(10);
+        for (node, times) in rejections.iter().enumerate() {
+            fleet.reject(node, *times);
+            fleet.judge(node);
+        }
+        assert_eq!([0, 1].map(|node| fleet.phase(node)), expected, "{rejections:?}");
+    }
+}
+
+#[test]
+fn a_quarantine_ends_by_itself_doubles_and_is_forgotten() {
+    let mut fleet = Fleet::of(10);
+    for length in [3600, 7200, 14400] {
+        fleet.reject(0, 3);
+        assert_eq!(fleet.held_for(0), length);
+        // A new leader has only the guard and the taint.
+        fleet.sightings = Sightings::default();
+        fleet.world.wait(length - 1);
+        assert_eq!(fleet.held_for(0), 1);
+        fleet.world.wait(1);
+        assert_eq!(fleet.phase(0), "Watched");
+    }
+    fleet.world.wait(14400);
+    assert_eq!(fleet.phase(0), "");
+}
+
+#[test]
+fn a_release_or_a_person_who_removes_the_taint_is_not_fought() {
+    let release = json!({"metadata": {"annotations": {"jobwarden.dev/release": "now"}}});
+    for (kind, patch) in [(Kind::NODE_GUARD, release), (Kind::NODE, json!({"spec": {"taints": []}}))] {
+        let mut fleet = Fleet::of(10);
+        fleet.reject(0, 3);
+        assert_eq!(fleet.phase(0), "Quarantined");
+        fleet.world.wait(5).edit(&Fleet::key(kind, 0), patch);
+        assert_eq!(fleet.phase(0), "Watched");
+        fleet.reject(0, 2);
+        assert_eq!(fleet.phase(0), "Watched");
+        fleet.reject(0, 1);
+        assert_eq!(fleet.phase(0), "Quarantined");
+    }
+}
+
+#[test]
+fn the_last_node_of_its_kind_is_not_held() {
+    let rows = [
+        (1, json!({}), "no other healthy node"),
+        (10, json!({"status": {"allocatable": {"example.com/gpu": 8}}}), "no other healthy node"),
+        (10, json!({"status": {"allocatable": {"memory": "64Gi"}}}), "no other healthy node"),
+        (10, json!({"metadata": {"labels": {"pool": "fast"}}}), "with pool=fast"),
+        (10, json!({"status": {"allocatable": {"memory": "8200Mi"}}}), "It takes no new pods"),
+    ];
+    for (count, node, expected) in rows {
+        let mut fleet = Fleet::of(count);
+        fleet.world.edit(&Fleet::key(Kind::NODE, 0), node);
+        fleet.reject(0, 3);
+        let status = fleet.judge(0);
+        assert!(text(&status["message"]).contains(expected) && status["phase"] != "Watched", "{status}");
+    }
+}
+
+#[test]
+fn a_quarantine_is_lifted_for_a_workload_that_needs_the_node_for_a_pause_and_when_it_is_turned_off() {
+    fn waiting(fleet: &mut Fleet, spec: Value) {
+        fleet.run("ns", merged(on_one_cpu(json!({})), spec), &[(0, unscheduled(START))]);
+    }
+    type Change = fn(&mut Fleet);
+    let rows: [(Change, _); 5] = [
+        (|fleet| waiting(fleet, json!({"parallelism": 18})), "Quarantined"),
+        (|fleet| waiting(fleet, json!({"parallelism": 19})), "Suspect"),
+        (|fleet| waiting(fleet, on_one_cpu(json!({"nodeSelector": {"kubernetes.io/hostname": "n0"}}))), "Suspect"),
+        (
+            |fleet| {
+                drop(fleet.world.add(serde_saphyr::from_str(include_str!("../../../examples/pause.yaml")).unwrap()))
+            },
+            "Suspect",
+        ),
+        (|fleet| fleet.may_quarantine = false, "Suspect"),
+    ];
+    for (at, (change, expected)) in rows.into_iter().enumerate() {
+        let mut fleet = Fleet::of(10);
+        fleet.reject(0, 3);
+        assert_eq!(fleet.phase(0), "Quarantined");
+        change(&mut fleet);
+        assert_eq!(fleet.phase(0), expected, "row {at}");
+    }
+}
