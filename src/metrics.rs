@@ -25,6 +25,7 @@ pub struct Metrics {
     registry: Registry,
     actions: Family<Labels<4>, Counter>,
     free_retries: Family<Labels<2>, Counter>,
+    log_reads: Family<Labels<2>, Counter>,
     reconciles: Family<Labels<2>, Counter>,
     reconcile_time: Histograms<1>,
     watch_errors: Family<Labels<1>, Counter>,
@@ -61,6 +62,7 @@ impl Default for Metrics {
                 "Pods replaced at no cost to their workload's budget",
                 Family::default(),
             ),
+            log_reads: register(all, "log_reads", "Reads of a container's log", Family::default()),
             reconciles: register(all, "reconciles", "Reconciles, by their result", Family::default()),
             reconcile_time: register(
                 all,
@@ -113,6 +115,11 @@ impl Metrics {
     pub fn count_reconcile(&self, kind: Kind, result: &str, took: Duration) {
         self.reconciles.get_or_create(&[("kind", kind.to_string()), ("result", result.into())]).inc();
         self.reconcile_time.get_or_create(&[("kind", kind.to_string())]).observe(took.as_secs_f64());
+    }
+
+    pub fn count_log_request(&self, purpose: &str, is_ok: bool) {
+        let result = if is_ok { "ok" } else { "error" };
+        self.log_reads.get_or_create(&[("purpose", purpose.into()), ("result", result.into())]).inc();
     }
 
     pub fn count_watch_error(&self, kind: Kind) {

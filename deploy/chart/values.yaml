@@ -29,6 +29,9 @@ operatorNamespaces: []
 runnerPools:
   # The namespaces where jobwarden may create pods for RunnerPools. Empty: pools are off.
   namespaces: []
+logs:
+  # Read containers' logs, for the output of failures and for signs of progress. docs/security.md says who sees what is kept.
+  enabled: false
 quarantine:
   # Taint a Suspect node, so that it takes no new pods for a while. This gives jobwarden the right to patch Nodes.
   enabled: false

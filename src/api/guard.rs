@@ -4,7 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AvoidedNode, Class, Condition, Memory, MemorySteps, Mode, ResourceList, RuleAction, Text, Time, digest};
+use super::{
+    AvoidedNode, Class, Condition, Memory, MemorySteps, Mode, OutputSource, ResourceList, RuleAction, Text, Time,
+    digest,
+};
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
 #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
@@ -94,6 +97,12 @@ pub struct GuardStatus {
     /// Names the pod, container, node or object at fault, and the fix.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub message: Text,
+    /// The lines that tell why a container failed, with line breaks: of the first pod to fail, the last time that any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Box<str>>,
+    /// Whose output that is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_source: Option<Box<OutputSource>>,
     /// The policy that applies, as `Kind/name`.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub policy: Text,
@@ -126,7 +135,7 @@ pub struct GuardStatus {
     /// The latest 20 findings and actions, oldest first. They outlive pods and Events.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
-    /// `Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected` and `Outdated`.
+    /// `Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected`, `Outdated`, and under a policy with `progress`, `ProgressWatched`.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -48,6 +48,13 @@ pub struct Memory {
     /// Of a CronJob that replaces its runs: the fault that has blocked the latest of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_runs: Option<Box<BlockedRuns>>,
+    /// Once a log has matched `stopPattern`: when the newest of its pods was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_stopped: Option<Time>,
+    /// How many times it has been restarted for `NoProgress` since it last showed any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub idle_restarts: Option<u32>,
 }
 
 impl Memory {
@@ -65,6 +72,8 @@ impl Memory {
         template_since: None,
         released: None,
         blocked_runs: None,
+        progress_stopped: None,
+        idle_restarts: None,
     };
 
     pub fn is_empty(&self) -> bool {

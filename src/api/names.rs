@@ -6,6 +6,8 @@ pub const PREFIX: &str = "jobwarden.dev/";
 pub const COMPONENT: &str = "jobwarden";
 
 pub const RETRY_CONDITION: &str = "jobwarden.dev/Retry";
+/// On a pod that is replaced along with the one that has `RETRY_CONDITION`, as a part of the same retry.
+pub const PEER_CONDITION: &str = "jobwarden.dev/RestartedAsPeer";
 
 /// On a JobSet: our latest restart of it. Its reason is the cause, and its message the rule's name.
 pub const RESTART_CONDITION: &str = "jobwarden.dev/FreeRestart";
@@ -23,6 +25,11 @@ pub const PARKED: &str = "jobwarden.dev/parked";
 pub const FAILED: &str = "jobwarden.dev/failed";
 pub const REVISION: &str = "jobwarden.dev/revision";
 pub const PROTECTED: &str = "jobwarden.dev/protected";
+/// On a workload that we restarted by suspending it.
+pub const RESTART: &str = "jobwarden.dev/restart";
+pub const PROGRESS_TIMEOUT: &str = "jobwarden.dev/progress-timeout";
+/// On a pod. Any change of it is a sign of progress.
+pub const HEARTBEAT: &str = "jobwarden.dev/heartbeat";
 pub const IDLE: &str = "jobwarden.dev/idle";
 /// On a pool's pod: the revision and the template that it was made from.
 pub const ORIGIN: &str = "jobwarden.dev/origin";

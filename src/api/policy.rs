@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Duration, MAX_RULES, Mode, Phase, Rule};
+use super::{Condition, Duration, MAX_RULES, Mode, Phase, ProgressSpec, Rule};
 
 /// Selects workloads in its namespace, and says what to do when they fail or get stuck.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, CustomResource, JsonSchema)]
@@ -42,6 +42,8 @@ pub struct JobPolicySpec {
     /// Names of the containers that only serve the work. `*` stands for any text. Absent: well-known mesh and proxy containers.
     #[schemars(length(max = 64))]
     pub sidecars: Option<Vec<String>>,
+    /// When a workload that runs has hung. Absent: it is never `NoProgress`.
+    pub progress: Option<ProgressSpec>,
     /// For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none.
     #[schemars(length(max = MAX_RULES))]
     pub rules: Option<Vec<Rule>>,

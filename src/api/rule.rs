@@ -18,7 +18,7 @@ pub struct Rule {
     pub name: Option<String>,
     /// Which findings the rule is for. Fields are ANDed, and the entries of a list are ORed.
     pub r#match: Match,
-    /// How long a finding that blocks must have held. Defaults to `stuckAfter`. It does not apply to a pod that has failed.
+    /// How long a finding that blocks must have held. Defaults to `stuckAfter`, and to no time for `NoProgress`. It does not apply to a pod that has failed.
     pub r#for: Option<Duration>,
     /// How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
     #[schemars(range(min = 1, max = 100_000))]
@@ -42,7 +42,7 @@ impl Rule {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[x_kube(validation = Rule::new("has(self.classes) || has(self.causes) || has(self.podReasons) || has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) || has(self.containers) || has(self.roles) || has(self.messagePatterns)").message("match is empty: give it at least one field"))]
+#[x_kube(validation = Rule::new("has(self.classes) || has(self.causes) || has(self.podReasons) || has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) || has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)").message("match is empty: give it at least one field"))]
 pub struct Match {
     /// Classes of finding. Class `Waiting` matches only through `classes` or `causes`.
     #[schemars(length(min = 1, max = 5))]
@@ -79,6 +79,10 @@ pub struct Match {
     #[schemars(length(min = 1, max = MAX_PATTERNS), inner(length(min = 1, max = MAX_PATTERN_LENGTH)))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_patterns: Option<Vec<String>>,
+    /// Regular expressions, searched for in a failed container's termination message, and in the end of its log where that is read.
+    #[schemars(length(min = 1, max = MAX_PATTERNS), inner(length(min = 1, max = MAX_PATTERN_LENGTH)))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_patterns: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

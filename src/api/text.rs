@@ -30,6 +30,11 @@ impl Text {
         Self((!text.is_empty()).then(|| ArcIntern::from_ref(&*text)))
     }
 
+    /// One line, with a space in place of each control character.
+    pub fn cleaned(line: &str) -> String {
+        line.replace(is_unsafe, " ")
+    }
+
     pub fn on_one_line(&self) -> Cow<'_, str> {
         if self.contains('\n') { self.replace('\n', " ").into() } else { self.as_str().into() }
     }

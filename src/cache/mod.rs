@@ -5,6 +5,7 @@ mod family;
 mod gather;
 mod health;
 mod job_syncs;
+mod logs;
 mod needs;
 mod next_pod;
 mod nodes;

@@ -152,6 +152,7 @@ impl Reflector {
         let old = self.store.get::<Pod>(&pod.meta.key);
         if let Some(old) = old {
             pod.recall_deletion(old);
+            pod.recall_logs(old);
         }
         if old.is_some_and(|old| old.charged) {
             set_charged(pod);

@@ -20,7 +20,7 @@ use crate::{
     ingest::Record,
     kinds::{Declaration, Registry},
     policy::{Access, Authority},
-    records::{Category, Kind, Scope},
+    records::{Category, Kind, Scope, log::FailedRun},
 };
 
 pub struct Cache {
@@ -141,6 +141,10 @@ impl Cache {
     /// `last` is the object as it was when it was deleted.
     pub fn remove(&self, last: Record) {
         self.change(|reflector| reflector.remove(last));
+    }
+
+    pub fn add_log(&self, failed: &FailedRun, log: Arc<str>) {
+        self.reflector.write().store.add_log(failed, log);
     }
 
     pub fn requeue_everything(&self, scope: &Scope) {

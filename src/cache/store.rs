@@ -1,7 +1,7 @@
 //! Records by key, with an index from each owner to what it owns.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     sync::{Arc, LazyLock},
 };
 
@@ -10,7 +10,7 @@ use crate::{
     ingest::{Record, Stored, built_in_probes},
     kinds::Registry,
     policy::liveness::Probe,
-    records::{Category, Guard, Key, Kind, Meta, Node, Pod, Scope, Workload, Zones},
+    records::{Category, Guard, Key, Kind, Meta, Node, Pod, Scope, Workload, Zones, log::FailedRun},
 };
 
 /// An entry of the index. They sort so that all that one object owns of one category is one range.
@@ -90,6 +90,8 @@ pub struct Store {
     unread: BTreeSet<Key>,
     /// The run-once pods that have no owner of a kind that we know.
     bare_pods: BTreeSet<Key>,
+    /// Oldest first.
+    pub(super) whole_logs: VecDeque<FailedRun>,
 }
 
 impl Store {

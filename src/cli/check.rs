@@ -9,14 +9,14 @@ use serde::{Serialize, Serializer};
 use super::{
     checked::Checked,
     connect::Connection,
-    declarations, nodes,
+    declarations, logs, nodes,
     output::{self, Format},
     source::Source,
     table, target,
 };
 use crate::{
     api::{LabelSelector, Phase},
-    records::Scope,
+    records::{Key, Scope, Workload},
 };
 
 #[derive(Args)]
@@ -48,7 +48,16 @@ fn one_at_a_time<S: Serializer>(items: &[Checked], serializer: S) -> Result<S::O
 }
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
-    let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
+    let (mut snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
+    // With `--live`, the verdicts are compared with ones that were reached without logs.
+    if !options.source.live {
+        let is_selected = |key: &Key| {
+            let labels = snapshot.store.get::<Workload>(key).map(|workload| &workload.labels);
+            options.selector.as_ref().is_none_or(|selector| labels.is_some_and(|labels| selector.selects(labels)))
+        };
+        let keys: Vec<_> = snapshot.keys(&scope).into_iter().filter(is_selected).collect();
+        logs::add_outputs(&mut snapshot, &keys).await;
+    }
     let mut verdicts = snapshot.check_all(&scope);
     verdicts.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
     verdicts.retain(|each| options.output.is_some() || !each.is_of_pod() || each.status.phase != Phase::Waiting);

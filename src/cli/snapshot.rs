@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::checked::{Checked, status_before_apply, status_of_pool};
+use super::{
+    checked::{Checked, status_before_apply, status_of_pool},
+    log_source::LogSource,
+};
 use crate::{
     api::{Phase, Text, Time},
     cache::Store,
@@ -23,6 +26,7 @@ pub struct Snapshot {
     pub store: Store,
     pub access: Arc<Access>,
     pub now: Time,
+    pub logs: LogSource,
     /// What the reader should know about how the verdicts were reached.
     pub notes: Vec<String>,
     /// The kinds in the files that were left out, as `Kind.group`.
@@ -84,12 +88,18 @@ impl Snapshot {
         Checked { workload: facts.workload.clone(), status, node_faults: policy::node_faults(facts, self.now) }
     }
 
-    /// Worst first.
-    pub fn check_all(&self, scope: &Scope) -> Vec<Checked> {
+    /// Of all that may be a workload.
+    pub fn keys(&self, scope: &Scope) -> Vec<Key> {
         let mut keys = self.store.everything(scope);
         // That lacks the pods whose owners were not seen.
         keys.retain(|key| key.kind != Kind::POD);
         keys.extend(self.store.entries(Kind::POD, scope).map(|(key, ..)| key.clone()));
+        keys
+    }
+
+    /// Worst first.
+    pub fn check_all(&self, scope: &Scope) -> Vec<Checked> {
+        let keys = self.keys(scope);
         let mut all: Vec<_> = keys.iter().filter_map(|key| self.facts(key)).map(|facts| self.check(&facts)).collect();
         // A cluster may have any number of bare pods, and most of them are well.
         all.retain(|each| !each.is_of_pod() || !matches!(each.status.phase, Phase::Running | Phase::Succeeded));

@@ -7,8 +7,8 @@ use clap::Args;
 use serde_json::Value;
 
 use super::{
-    connect::Connection, declarations::Declarations, files, inferred, live, manifest::Manifests, output,
-    preflight::Preflight, snapshot::Snapshot,
+    connect::Connection, declarations::Declarations, files, inferred, live, log_source::LogSource, manifest::Manifests,
+    output, preflight::Preflight, snapshot::Snapshot,
 };
 use crate::{
     api::{Text, Time},
@@ -32,6 +32,9 @@ pub struct Source {
     /// Show what the policies in this file would do, as if they were applied
     #[arg(long, value_name = "FILE")]
     pub policy: Vec<PathBuf>,
+    /// Read no container's log
+    #[arg(long)]
+    no_logs: bool,
     /// Judge at this time. A dump is otherwise judged at the newest time in it
     #[arg(long, value_name = "TIME")]
     now: Option<Time>,
@@ -79,6 +82,9 @@ impl Source {
             (self.read_dump(&home, &mut declarations)?, asked_for.unwrap_or(Scope::Cluster), home, None)
         };
         snapshot.now = self.now.unwrap_or(snapshot.now);
+        if !self.no_logs {
+            snapshot.logs = LogSource::of(cluster.as_ref(), &self.files);
+        }
         let may_show_a_cause = snapshot.store.registry().all().filter(|kind| *kind != Kind::NODE_GUARD);
         let hidden: Vec<_> = may_show_a_cause.filter(|kind| snapshot.access.hides(*kind)).map(Kind::resource).collect();
         if !hidden.is_empty() {

@@ -1,6 +1,6 @@
 //! `jobwarden why`.
 
-use std::{io::Write, process::ExitCode};
+use std::{collections::HashMap, io::Write, process::ExitCode};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -8,7 +8,7 @@ use clap::Args;
 use super::{
     checked::Checked,
     connect::Connection,
-    nodes, objects,
+    logs, nodes, objects,
     output::{self, Format},
     snapshot::Snapshot,
     source::Source,
@@ -70,25 +70,37 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let wanted = options.target.parse()?;
     // A node is shared by all namespaces.
     let all_namespaces = options.all_namespaces || wanted.is_node() && connection.namespace.is_none();
-    let (snapshot, scope) = options.source.read(connection, all_namespaces).await?;
+    let (mut snapshot, scope) = options.source.read(connection, all_namespaces).await?;
     if wanted.is_node() {
+        let keys: Vec<_> = snapshot.store.owners_on(&wanted.name).cloned().collect();
+        logs::add_outputs(&mut snapshot, &keys).await;
         nodes::explain(out, &wanted.name, &snapshot, options.output)?;
     } else {
-        explain(out, &find(&snapshot, &wanted, &scope)?, &snapshot, options.output)?;
+        let facts = find(&snapshot, &wanted, &scope)?;
+        let keys: Vec<_> = facts.runs.iter().chain([&facts]).map(|each| each.workload.meta.key.clone()).collect();
+        logs::add_outputs(&mut snapshot, &keys).await;
+        explain(out, &find(&snapshot, &wanted, &scope)?, &snapshot, options.output).await?;
     }
     out.flush()?;
     snapshot.notes.iter().for_each(|note| output::note(note));
     Ok(ExitCode::SUCCESS)
 }
 
-fn explain(out: &mut impl Write, facts: &Facts, snapshot: &Snapshot, format: Option<Format>) -> anyhow::Result<()> {
+async fn explain(
+    out: &mut impl Write,
+    facts: &Facts,
+    snapshot: &Snapshot,
+    format: Option<Format>,
+) -> anyhow::Result<()> {
     let checked = snapshot.check(facts);
     match format {
         Some(format @ (Format::Json | Format::Yaml)) => output::structured(out, format, &checked.as_guard())?,
         wide => {
             let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
             verdict(out, &checked, snapshot.now)?;
-            section(out, "Pods", pods(facts), limit(MAX_PODS), Keep::First)?;
+            last_output(out, facts, &checked, snapshot)?;
+            let last_lines = logs::last_lines(facts, snapshot, limit(MAX_PODS)).await;
+            section(out, "Pods", pods(facts, &last_lines, snapshot.now), limit(MAX_PODS), Keep::First)?;
             section(out, "Objects", objects::lines(facts, snapshot), limit(MAX_OBJECTS), Keep::First)?;
             section(out, "Timeline", timeline(facts, &checked), limit(MAX_TIMELINE), Keep::Last)?;
         }
@@ -156,7 +168,12 @@ fn verdict(out: &mut impl Write, Checked { workload, status, .. }: &Checked, now
         );
     }
     // The others only repeat the verdict, and a retry is protected only by a policy.
-    let shown = ["OperatorAlive", "ResourcesValid", if status.mode.is_some() { "RetriesProtected" } else { "" }];
+    let shown = [
+        "OperatorAlive",
+        "ResourcesValid",
+        "ProgressWatched",
+        if status.mode.is_some() { "RetriesProtected" } else { "" },
+    ];
     let conditions = status.conditions.iter().filter(|condition| shown.contains(&condition.r#type.as_str()));
     lines.extend(
         conditions.map(|condition| format!("{}\t{}. {}", condition.r#type, condition.status, condition.message)),
@@ -164,11 +181,23 @@ fn verdict(out: &mut impl Write, Checked { workload, status, .. }: &Checked, now
     section(out, "Details", lines, usize::MAX, Keep::First)
 }
 
+/// Of a CronJob, that of its latest run that has any.
+fn last_output(out: &mut impl Write, facts: &Facts, checked: &Checked, snapshot: &Snapshot) -> std::io::Result<()> {
+    let of_runs = facts.runs.iter().rev().map(|run| snapshot.check(run).status);
+    let mut statuses = [checked.status.clone()].into_iter().chain(of_runs);
+    let Some((output, from)) = statuses.find_map(|status| status.output.zip(status.output_source)) else {
+        return Ok(());
+    };
+    writeln!(out, "\nLast output of pod {} (container {}), which failed at {}", from.pod, from.container, from.time)?;
+    // Anyone who may write the guard's status, or the dump, chooses this text.
+    output.lines().try_for_each(|line| writeln!(out, "  {}", Text::cleaned(line)))
+}
+
 fn all_pods(facts: &Facts) -> impl Iterator<Item = &PodFacts> {
     facts.runs.iter().chain([facts]).flat_map(|facts| &facts.pods)
 }
 
-fn pods(facts: &Facts) -> Vec<String> {
+fn pods(facts: &Facts, last_lines: &HashMap<Text, Time>, now: Time) -> Vec<String> {
     let mut pods: Vec<_> = all_pods(facts).map(|each| &each.pod).collect();
     pods.sort_by_key(|pod| {
         (pod.phase == PodPhase::Succeeded, pod.is_working(), std::cmp::Reverse(pod.meta.created), pod.name())
@@ -184,6 +213,10 @@ fn pods(facts: &Facts) -> Vec<String> {
             .filter(|reason| !reason.is_empty())
             .into_iter()
             .chain(containers)
+            .chain(last_lines.get(pod.name()).filter(|_| pod.is_working()).map(|last| match last.known() {
+                Some(time) => format!("silent for {}", human((now - time).max(0))),
+                None => "silent, with an empty log".into(),
+            }))
             .collect();
         let phase = match pod.phase {
             PodPhase::Vanished => "Gone",

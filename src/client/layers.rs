@@ -86,7 +86,7 @@ impl Pace {
         Arc::new(Self { interval: Duration::from_secs(1) / requests.max(1), next: Mutex::new(Instant::now()) })
     }
 
-    async fn wait(&self) {
+    pub(super) async fn wait(&self) {
         let turn = {
             let mut next = self.next.lock();
             let turn = (*next).max(Instant::now() - BURST);

@@ -104,6 +104,14 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
             events::send(&facts.workload, &NewEvent::withdrawn(pod), context).await;
             format!("withdrew pod {}, which its node affinity kept waiting", pod.name())
         }
+        Action::LetGo(pod) => {
+            cluster.patch(&pod.meta, Patch::PodStatus(patches::restarted_as_peer(clock::now()))).await?;
+            format!("kept pod {} from being charged for its restart", pod.name())
+        }
+        Action::Suspend { mark, .. } | Action::Resume(mark) => {
+            update_and_disown(workload, adapter(workload, context)?.restart_by_suspension_patch(mark), context).await?;
+            format!("{} it, to restart it", if mark.resumed { "resumed" } else { "suspended" })
+        }
         Action::DeleteRunner { pod, cause } => {
             // A runner that has changed since may have taken work.
             let how = if pod.has_ended() { Deletion::AtAnyVersion } else { Deletion::IfUnchanged };

@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
 
-use super::{Limiter, attempts::Attempts, lease_timers::LeaseTimers, queue::Queue};
+use super::{Limiter, attempts::Attempts, lease_timers::LeaseTimers, progress::Watches, queue::Queue};
 use crate::{
     api::Time,
     cache::{Affected, Cache, Trigger, WatchState},
-    client::Cluster,
+    client::{Cluster, Logs},
     clock,
     metrics::Metrics,
     policy::{Access, nodes::Sightings},
@@ -30,6 +30,9 @@ pub struct Context {
     /// Where pools may create pods.
     pub pool_scopes: Vec<Scope>,
     pub quarantines_nodes: bool,
+    /// With `--read-logs`.
+    pub logs: Option<Arc<Logs>>,
+    pub progress: Watches,
     /// A new leader fills it again, as it reconciles every workload.
     pub sightings: Mutex<Sightings>,
 }
@@ -51,7 +54,8 @@ impl Context {
         if key.kind.children.iter().any(is_to_come) {
             return Err(Action::await_change());
         }
-        Arc::make_mut(&mut access).minor_version = self.cluster.discovery.minor_version();
+        let seen = Arc::make_mut(&mut access);
+        (seen.minor_version, seen.reads_logs) = (self.cluster.discovery.minor_version(), self.logs.is_some());
         Ok(access)
     }
 

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::runtime::controller::Action;
 use tracing::info;
 
-use super::{Context, context::requeue, events, gate, node, runtime::Request};
+use super::{Context, context::requeue, events, gate, node, output, progress, runtime::Request};
 use crate::{
     cache::Source,
     client::{Deletion, Error},
@@ -18,9 +18,10 @@ use crate::{
 pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<Action, Error> {
     // The kind's declaration may have changed since this was queued.
     let Some(kind) = context.cache.store().registry().current(request.key.kind) else {
+        context.progress.forget(&request.key);
         return Ok(Action::await_change());
     };
-    let (key, now) = (&Key { kind, ..request.key.clone() }, clock::now());
+    let (key, mut now) = (&Key { kind, ..request.key.clone() }, clock::now());
     let access = match context.access(key) {
         Ok(access) => access,
         Err(wait) => return Ok(wait),
@@ -28,17 +29,30 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     if kind == Kind::JOB_GUARD {
         return delete_if_stray(key, &context).await;
     }
-    let (facts, guard) = {
+    if context.cache.store().namespace(&key.namespace).is_some_and(|namespace| namespace.meta.is_deleting()) {
+        context.progress.forget(key);
+        return Ok(Action::await_change());
+    }
+    let gather = |now| {
         let store = context.cache.store();
-        if store.namespace(&key.namespace).is_some_and(|namespace| namespace.meta.is_deleting()) {
-            return Ok(Action::await_change());
-        }
         (store.facts(key, &access, now), store.get::<Guard>(&key.guard()).cloned())
     };
+    let (mut facts, mut guard) = gather(now);
+    let needs = facts.as_ref().map(|facts| policy::output::needs(facts, now)).unwrap_or_default();
+    let mut logs_are_left = false;
+    if !needs.is_empty() {
+        logs_are_left = output::fetch(&needs, &context).await;
+        now = clock::now();
+        (facts, guard) = gather(now);
+    }
     let guard = delete_if_unwanted(guard, facts.as_ref(), &context).await?;
     // No bare pod has anything of ours to be seen through.
     let facts = facts.filter(|facts| kind != Kind::POD || facts.policy.is_some());
-    let Some(mut facts) = facts else { return Ok(Action::await_change()) };
+    let Some(mut facts) = facts else {
+        context.progress.forget(key);
+        return Ok(Action::await_change());
+    };
+    facts.reading = progress::keep_watch(&facts, &context);
     facts.last_attempt = context.attempts.last(&facts.workload.meta);
 
     let decision = policy::decide(&facts, now);
@@ -60,7 +74,8 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     urgent?;
 
     context.rest_after(key, facts.runs.iter().chain([&facts]).map(|each| each.pods.len()).sum());
-    Ok(requeue(decision.requeue_at, held.map(|held| held.delay())))
+    let delay = held.map(|held| held.delay()).or(logs_are_left.then_some(output::WHEN_ALLOWED_AGAIN));
+    Ok(requeue(decision.requeue_at, delay))
 }
 
 /// As when a quota on guards is full. No rule acts without a record of it, but what we began is seen through.

@@ -9,9 +9,11 @@ mod guard;
 mod lease_timers;
 mod limiter;
 mod node;
+mod output;
 mod policy;
 mod pool;
 mod probe;
+mod progress;
 mod queue;
 mod resync;
 mod runtime;
@@ -38,6 +40,7 @@ const FIRST_PASS_POLL: Duration = Duration::from_millis(200);
 /// installed. The controllers end once the queues are closed.
 pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     context.lease_timers.clear();
+    context.progress.clear();
     probe::settle(context).await;
     context.queues.open();
     context.cache.requeue_everything(&Scope::Cluster);

@@ -63,6 +63,7 @@ const POD_METADATA: Mask = Only(
                     GANG_ANNOTATION,
                     names::AVOIDED_NODES,
                     names::MORE_MEMORY,
+                    names::HEARTBEAT,
                     names::IDLE,
                     names::IGNORE,
                     names::ORIGIN,

@@ -13,8 +13,8 @@ use crate::{
     api::{Seconds, Text, Time, names},
     json::Json,
     kinds::{self, Registry},
-    policy::glob,
-    records::{Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State},
+    policy::{glob, telling},
+    records::{Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State, log},
 };
 
 /// What the API server gives every pod.
@@ -30,8 +30,11 @@ fn note(source: &Value) -> Note {
 
 fn exit(state: &Value, memory_limit: &Value) -> Option<Box<Exit>> {
     let exit = state.get("terminated").filter(|exit| exit.is_object())?;
+    let code = exit["exitCode"].as_i64().unwrap_or_default() as i32;
     Some(Box::new(Exit {
-        code: exit["exitCode"].as_i64().unwrap_or_default() as i32,
+        code,
+        log: None,
+        told: if code == 0 { None } else { telling::of(&log::end_of(exit["message"].str().lines())).map(Box::new) },
         reason: exit["reason"].text(),
         message: exit["message"].message(),
         started: exit["startedAt"].time(),
@@ -139,6 +142,7 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
         index: index_attempt(annotations),
         origin: annotations[names::ORIGIN].text(),
         idle: annotations[names::IDLE].is_true(),
+        heartbeat: annotations[names::HEARTBEAT].text(),
         is_expendable: spec.is_some_and(|spec| is_among(&spec.expendable_roles, &role)),
         tie,
         bare: meta.owner.is_none().then(|| Box::new(ties::bare(pod))),

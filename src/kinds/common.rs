@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::{
-    api::{Time, names},
+    api::{RestartMark, Text, Time, digest, names},
     json::{self, Json},
-    records::{End, Labels, Meta, Progress, Workload},
+    records::{End, Labels, Meta, Progress, Remarks, Workload},
 };
 
 /// When anything but the object's status was last written, if its `managedFields` say.
@@ -38,6 +38,17 @@ pub fn workload(meta: Meta, object: &Value) -> Workload {
         parked: serde_json::from_str(annotations[names::PARKED].str()).ok(),
         revision: serde_json::from_str(annotations[names::REVISION].str()).ok(),
         ..Workload::default()
+    }
+}
+
+pub fn remarks(object: &Value) -> Remarks {
+    let (metadata, of_trainer) = (&object["metadata"], &object["status"]["trainerStatus"]);
+    let restart = serde_json::from_str::<RestartMark>(metadata["annotations"][names::RESTART].str()).ok();
+    Remarks {
+        progress_timeout: metadata["annotations"][names::PROGRESS_TIMEOUT].text(),
+        heartbeat: if of_trainer.is_object() { digest(of_trainer.to_string()).to_string().into() } else { Text::EMPTY },
+        restart: restart.filter(|mark| mark.uid == metadata["uid"].str()),
+        ..Remarks::default()
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Failure, declared_patch::DeclaredPatch};
 use crate::{
-    api::{Parked, PodFailure, Revision, StoppedBy, Text, Time, names},
+    api::{Parked, PodFailure, RestartMark, Revision, StoppedBy, Text, Time, names},
     json::Json,
 };
 
@@ -18,6 +18,12 @@ impl Adapter {
     pub fn park_patch(&self, mark: &Parked) -> Value {
         let suspend = self.actions.suspend.as_ref().filter(|_| mark.stopped_by == StoppedBy::Jobwarden);
         with_annotations(suspend, json!({names::PARKED: json!(mark).to_string(), names::RELEASE: null}))
+    }
+
+    /// One half of a restart: the suspension, or what undoes it. As for parking, the mark goes in the same write.
+    pub fn restart_by_suspension_patch(&self, mark: &RestartMark) -> Value {
+        let declared = if mark.resumed { &self.actions.resume } else { &self.actions.suspend };
+        with_annotations(declared.as_ref(), json!({names::RESTART: json!(mark).to_string()}))
     }
 
     /// `suspended_by` is who suspended the workload, if it is suspended. Only our own suspension is undone.
@@ -69,6 +75,12 @@ pub fn untracked(mut patch: Value) -> Value {
 pub fn withdrawal() -> Value {
     let message = PodFailure { message: "It found no other node, and is made again without jobwarden's node affinity" };
     untracked(json!({"status": {"phase": "Failed", "reason": names::WITHDRAWN, "message": message.to_string()}}))
+}
+
+/// A strategic merge patch that keeps a Job's running pod from being counted, since it goes with a peer.
+pub fn restarted_as_peer(now: Time) -> Value {
+    let condition = json!({"type": names::PEER_CONDITION, "status": "True", "lastTransitionTime": now});
+    untracked(json!({"status": {"conditions": [condition]}}))
 }
 
 /// Sets our taint on a Node, or removes it. A merge patch replaces a whole list, so the others are repeated.

@@ -20,7 +20,7 @@ impl Adapter {
         workload.suspended = self.actions.suspend.as_ref().is_some_and(|patch| patch.found_in(object).is_some());
         workload.suspended_by_owner =
             workload.parked.as_ref().is_some_and(|mark| self.was_suspended_again(object, mark.since));
-        let mut remarks = Remarks::default();
+        let mut remarks = common::remarks(object);
         if let Some(declaration) = &self.declaration {
             let read = match &self.error {
                 Some(error) => Err(error.clone()),

@@ -24,6 +24,8 @@ pub fn gauges(context: &Context, leadership: &Leadership) -> Registry {
     register(all, "leader", "1 on the replica that writes", <Gauge>::default()).set(leads.into());
     let depth = register(all, "queue_depth", "Objects that wait for a reconcile", <Gauge>::default());
     depth.set(context.queues.depth() as i64);
+    let watched = register(all, "progress_watches", "Running workloads whose silence is timed", <Gauge>::default());
+    watched.set(context.progress.count() as i64);
     let watches = register(all, "watches", "Watches, by their state", Gauges::<2>::default());
     for (watch, state) in context.cache.watches() {
         watches.get_or_create(&[("resource", watch.kind.resource()), ("state", state.name().into())]).inc();

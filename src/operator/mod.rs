@@ -26,7 +26,7 @@ pub use options::Options;
 
 use crate::{
     cache::{self, Cache},
-    client::{Cluster, Election, Leadership},
+    client::{Cluster, Election, Leadership, Logs},
     controllers::{Context, Limiter, Queues},
     webhook::{Issuer, Shared, Webhooks},
 };
@@ -82,6 +82,10 @@ fn context(options: &Options, cluster: Cluster) -> Context {
     let queues = Arc::<Queues>::default();
     let sink = queues.clone();
     Context {
+        logs: options
+            .read_logs
+            .then(|| Logs::new(cluster.connection.clone(), options.max_log_requests_per_second).into()),
+        progress: Default::default(),
         cluster,
         cache: Arc::new(Cache::new(&options.watched_scopes(), options.authority(), move |affected| sink.add(affected))),
         queues,
@@ -138,7 +142,7 @@ where
         services.spawn(async move { drop(serve.await) });
     }
     if let Some((webhooks, listener)) = webhooks.clone().zip(webhook_listener) {
-        let shared = Shared::new(context.cache.clone(), context.metrics.clone());
+        let shared = Shared::new(context.cache.clone(), context.metrics.clone(), context.logs.clone());
         let (client, health) = (cluster.client.clone(), health.clone());
         services.spawn(async move { webhooks.serve(listener, &client, shared, &health.serving).await });
     }
@@ -156,6 +160,7 @@ where
             }
             context.queues.close();
             controllers.shutdown().await;
+            context.progress.clear();
         }
     };
     tokio::select! {

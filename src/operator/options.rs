@@ -32,6 +32,12 @@ pub struct Options {
     /// Turn RunnerPools on, in every namespace unless given a list
     #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',', num_args = 0.., conflicts_with = "audit_only")]
     pub runner_pools: Option<Vec<String>>,
+    /// Read containers' logs, for the output of failures and for signs of progress
+    #[arg(long)]
+    pub read_logs: bool,
+    /// The most requests a second for logs. A quarter of them is kept for failures
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(2..))]
+    pub max_log_requests_per_second: u32,
     /// Taint a Suspect node, so that it takes no new pods for an hour
     #[arg(long, conflicts_with = "audit_only")]
     pub quarantine_nodes: bool,

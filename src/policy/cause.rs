@@ -53,6 +53,7 @@ causes! {
     KilledByProbe: Application,
     CrashLooping: Application,
     SidecarOutlivesWork: Application,
+    NoProgress: Application,
     ExitedNonZero: Application,
     DeadlineExceeded: Application,
     OperatorUnresponsive: Infrastructure,
@@ -94,6 +95,7 @@ impl Cause {
                 | ScheduleInvalid
                 | SchedulerUnresponsive
                 | ScheduleMissed
+                | NoProgress
         )
     }
 

@@ -6,7 +6,7 @@ use super::{
     counting::{self, NewFailure},
     detect,
     finding::Subject,
-    outdated,
+    outdated, output,
     remedies::Remedies,
     resources, sooner,
     state::State,
@@ -42,8 +42,9 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     let failures = counting::count_workload(facts, &mut memory, now);
     let restart = counting::uncounted_restart(facts);
     let mut new_free_retries = free_retries_among(&failures);
-    new_free_retries.extend(restart.map(|restart| Cause::named(&restart.reason).unwrap_or(Cause::Unknown)));
+    new_free_retries.extend(restart.iter().map(|restart| Cause::named(&restart.reason).unwrap_or(Cause::Unknown)));
     let free_retries = total_free_retries(facts, new_free_retries.len(), now);
+    detect::hang::remember(facts, new_free_retries.contains(&Cause::NoProgress), &mut memory);
     let mut history = NewHistory::of_failures(&failures, facts, now);
     let mut state = State::of(facts, &resources, history.lines(), &mut memory, now);
     let mut urgent = retry::urgent(facts, now);
@@ -56,7 +57,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     }
     actions::back_off(&mut state.due, facts, now);
 
-    if let Some(restart) = restart {
+    if let Some(restart) = &restart {
         history.add_restart(restart);
     }
     let runs = detect::run_record(facts, state.finding.as_ref(), &memory, now);
@@ -65,6 +66,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
         state.due.requeue_at = sooner(state.due.requeue_at, runs.changes_at, now);
         status::add_runs(&mut status, runs.record, &runs.sentences);
     }
+    output::keep(&mut status, state.finding.as_ref(), facts);
     status::add_remedies(&mut status, remedies);
     history.add_changes(facts, &state, &status, now);
     status.history = history.after(facts.previous.as_deref());
@@ -88,7 +90,9 @@ fn add_cures(due: &mut DueActions, urgent: &[Action], facts: &Facts, now: Time) 
     let (mut cures, next_cure) = actions::cures(facts, now);
     let (withdrawals, next_withdrawal) = actions::withdrawals(facts, now);
     cures.extend(withdrawals);
-    let next_cure = sooner(next_cure, next_withdrawal, now);
+    let (restarting, next_step) = retry::rest_of_restart(facts, now);
+    cures.extend(restarting);
+    let next_cure = sooner(sooner(next_cure, next_step, now), next_withdrawal, now);
     let (stranded, next_stranded) = retry::stranded_by_restart(facts, now);
     // A pod that is deleted outright needs no other cure.
     due.actions = overruling(overruling(stranded, cures), std::mem::take(&mut due.actions));

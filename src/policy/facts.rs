@@ -6,16 +6,18 @@ use std::{
 };
 
 use super::{
+    Cause,
     attempt::Attempt,
     ledger,
     liveness::Operator,
+    pulse::Reading,
     rules::{Authority, Counting, Evaluator, Policy, Streaks},
 };
 use crate::{
-    api::{GuardStatus, HistoryEntry, Memory, Mode, Text, Time},
+    api::{GuardStatus, HistoryEntry, Memory, Mode, RestartMark, Text, Time},
     records::{
         Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta, Node,
-        Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
+        Note, Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
     },
 };
 
@@ -42,6 +44,8 @@ pub struct Access {
     pub hidden: BTreeSet<Kind>,
     /// Of the API server, such as 34 for Kubernetes 1.34. A dump does not say.
     pub minor_version: Option<u32>,
+    /// Whether the caller asks for containers' logs at all.
+    pub reads_logs: bool,
 }
 
 impl Access {
@@ -98,6 +102,8 @@ pub struct Facts {
     pub needs: Needs,
     /// The operator's latest write to it that may have to be repeated.
     pub last_attempt: Option<Attempt>,
+    /// What the operator has seen of its progress.
+    pub reading: Option<Reading>,
     pub access: Arc<Access>,
 }
 
@@ -232,6 +238,14 @@ impl Facts {
     pub fn restarting_gang(&self) -> Option<(&Arc<Workload>, &GangTerms)> {
         let gang = self.delegate().unwrap_or(&self.workload);
         Some((gang, gang.gang_terms.as_deref()?))
+    }
+
+    /// Our latest restart of it as a whole. Its reason is the cause, and its message the rule's name.
+    pub fn last_restart(&self) -> Option<Note> {
+        let by_suspension = self.workload.remarks().restart.as_ref();
+        let note =
+            |mark: &RestartMark| Note { reason: Cause::NoProgress.into(), message: mark.rule.clone(), time: mark.time };
+        self.restarting_gang().and_then(|(_, terms)| terms.free_restart.clone()).or(by_suspension.map(note))
     }
 
     pub fn pod_sets(&self) -> &[PodSet] {

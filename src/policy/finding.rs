@@ -82,9 +82,14 @@ impl Finding {
         self.pod.as_ref().map(|pod| pod.name().clone()).unwrap_or_default()
     }
 
+    /// For how long it may hold before it matters. `NoProgress` has had its own timeout.
+    pub fn grace(&self, stuck_after: Seconds) -> Seconds {
+        if self.cause == Cause::NoProgress { 0 } else { stuck_after }
+    }
+
     /// When it makes its workload `Stuck`.
     pub fn overdue_at(&self, stuck_after: Seconds) -> Option<Time> {
-        (!self.cause.is_waiting()).then(|| self.since.after(stuck_after))
+        (!self.cause.is_waiting()).then(|| self.since.after(self.grace(stuck_after)))
     }
 
     pub fn is_overdue(&self, stuck_after: Seconds, now: Time) -> bool {

@@ -18,8 +18,10 @@ mod ledger;
 pub mod liveness;
 pub mod nodes;
 mod outdated;
+pub mod output;
 pub mod pool;
 mod protection;
+pub mod pulse;
 mod remedies;
 mod resources;
 mod rules;
@@ -34,7 +36,10 @@ pub use attempt::Attempt;
 pub use cause::Cause;
 pub use counting::uncounted_restart;
 pub use decision::{Decision, decide};
-pub use detect::{Signal, Timetable, Trial, foresee, may_wait_for_backlog, node_faults, partition::may_be_cut_off};
+pub use detect::{
+    Signal, Timetable, Trial, foresee, hang::watch, may_wait_for_backlog, node_faults, partition::may_be_cut_off,
+    telling,
+};
 pub use facts::{Access, Facts, Needs, Observer, Schedule};
 pub use outdated::with_recalled_revision;
 pub use rules::{Authority, Policy, Selected, select};

@@ -4,6 +4,7 @@ mod cluster;
 mod devices;
 mod fingerprint;
 mod kind;
+pub mod log;
 mod meta;
 mod node;
 mod placement;

@@ -2,7 +2,10 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use super::{ContainerKind, Demands, Footprint, Key, Kind, Labels, Meta, Node, Note};
+use super::{
+    ContainerKind, Demands, Footprint, Key, Kind, Labels, Meta, Node, Note,
+    log::{ContainerRun, Told},
+};
 use crate::api::{Quantity, Text, Time, Truth, names};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,6 +70,7 @@ pub struct Details {
     pub index: Option<IndexAttempt>,
     pub origin: Text,
     pub idle: bool,
+    pub heartbeat: Text,
     /// Whether its role is one in which another pod can stand in for it.
     pub is_expendable: bool,
     pub tie: Option<Box<Tie>>,
@@ -150,11 +154,25 @@ pub struct Exit {
     pub finished: Time,
     /// Of a container that was killed for its memory: its limit, or else its pod's. Empty if it had none.
     pub memory_limit: Text,
+    /// The end of its log. Absent if that has not been asked for, and empty if it is not to be had or no longer kept.
+    pub log: Option<Arc<str>>,
+    /// From that, or from its message.
+    pub told: Option<Box<Told>>,
 }
 
 impl Container {
     pub fn exit(&self) -> Option<&Exit> {
         if let State::Exited(exit) = &self.state { Some(exit) } else { None }
+    }
+
+    /// Its exit, or while it is being restarted in place, its last.
+    pub fn latest_exit(&self) -> Option<&Exit> {
+        self.exit().or(self.last_exit.as_deref())
+    }
+
+    pub fn exits_mut(&mut self) -> impl Iterator<Item = &mut Exit> {
+        let present = if let State::Exited(exit) = &mut self.state { Some(&mut **exit) } else { None };
+        present.into_iter().chain(self.last_exit.as_deref_mut())
     }
 
     /// What its status says of its wait, its exit and the exit before that.
@@ -168,8 +186,7 @@ impl Container {
     }
 
     pub fn has_run(&self) -> bool {
-        self.is_running()
-            || self.exit().or(self.last_exit.as_deref()).is_some_and(|exit| exit.started.known().is_some())
+        self.is_running() || self.latest_exit().is_some_and(|exit| exit.started.known().is_some())
     }
 }
 
@@ -189,6 +206,7 @@ static NO_DETAILS: Details = Details {
     index: None,
     origin: Text::EMPTY,
     idle: false,
+    heartbeat: Text::EMPTY,
     is_expendable: false,
     tie: None,
     bare: None,
@@ -241,9 +259,27 @@ impl Pod {
         self.details().retry.is_some()
     }
 
-    /// Whether we ended it unscheduled, to be rid of our own node affinity. That is no failure, and no retry.
+    /// Whether we end it to be rid of our own node affinity, or along with a peer. That is no failure, and no retry.
     pub fn is_withdrawn(&self) -> bool {
         self.details().reason == names::WITHDRAWN && self.phase == PodPhase::Failed
+            || !self.tracked && self.condition(names::PEER_CONDITION) == Some(Truth::True)
+    }
+
+    pub fn run_of(&self, container: &Container, started: Time) -> ContainerRun {
+        let (pod, pod_uid, node) = (self.meta.key.clone(), self.meta.uid.clone(), self.node.clone());
+        ContainerRun { pod, pod_uid, node, container: container.name.clone(), started }
+    }
+
+    /// Takes from the pod's earlier state the logs that were read.
+    pub fn recall_logs(&mut self, earlier: &Self) {
+        for (container, before) in self.containers.iter_mut().zip(&earlier.containers) {
+            let read = || before.exit().into_iter().chain(before.last_exit.as_deref()).filter(|it| it.log.is_some());
+            for exit in container.exits_mut() {
+                if let Some(same) = read().find(|it| (it.started, it.finished) == (exit.started, exit.finished)) {
+                    (exit.log, exit.told) = (same.log.clone(), same.told.clone());
+                }
+            }
+        }
     }
 
     /// Whether a scheduler has looked for a node for it, and found none.

@@ -1,7 +1,7 @@
 //! A workload of any kind, in the one shape that the policy module knows.
 
 use super::{CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
-use crate::api::{JobGuard, JobGuardSpec, Parked, Revision, Text, Time, WorkloadRef};
+use crate::api::{JobGuard, JobGuardSpec, Parked, RestartMark, Revision, Text, Time, WorkloadRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
@@ -54,10 +54,23 @@ pub struct Remarks {
     pub refusal: Text,
     /// The failure that we have asked for, while it has not ended.
     pub told_to_fail: Option<End>,
+    /// Its annotation, as it was written.
+    pub progress_timeout: Text,
+    /// A digest of what its own status says of its progress.
+    pub heartbeat: Text,
+    pub restart: Option<RestartMark>,
 }
 
-static NO_REMARKS: Remarks =
-    Remarks { error: Text::EMPTY, is_queued: false, message: Text::EMPTY, refusal: Text::EMPTY, told_to_fail: None };
+static NO_REMARKS: Remarks = Remarks {
+    error: Text::EMPTY,
+    is_queued: false,
+    message: Text::EMPTY,
+    refusal: Text::EMPTY,
+    told_to_fail: None,
+    progress_timeout: Text::EMPTY,
+    heartbeat: Text::EMPTY,
+    restart: None,
+};
 
 /// What the workload's own status says.
 #[derive(Clone, Debug, Default, PartialEq)]

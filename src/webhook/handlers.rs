@@ -22,6 +22,7 @@ use crate::{
     policy::{
         Access, Facts, Method,
         admission::{self, Marks, NextPod},
+        output,
     },
     records::{Category, Kind, Meta, Pod, PodFacts, PodPhase, Workload},
 };
@@ -30,6 +31,7 @@ use crate::{
 const WATCH_LAG: Duration = Duration::from_secs(1);
 /// The same for a pod's creation, which waits for us for only a second.
 const SHORT_WATCH_LAG: Duration = Duration::from_millis(300);
+const LOG_TIMEOUT: Duration = Duration::from_secs(1);
 const RECENTLY_CREATED: Seconds = 30;
 
 pub fn router(shared: Shared) -> Router {
@@ -116,12 +118,14 @@ async fn decide(
     after: Arc<Pod>,
     write: &Write,
     access: &Arc<Access>,
-    Shared { cache, grants, .. }: &Shared,
+    shared: &Shared,
     now: Time,
 ) -> Option<Marks> {
+    let Shared { cache, grants, .. } = shared;
     if now - after.meta.created < RECENTLY_CREATED && !after.meta.is_deleting() {
         wait_for(cache, WATCH_LAG, |store| knows_owners(store, &after.meta, access)).await;
     }
+    let after = with_log(after, access, shared).await;
     // Held until the grant is noted, so that pods which fail together cannot each take the last free retry.
     let mut grants = grants.lock();
     let current_at = cache.current_at(Kind::POD, &after.meta.key.scope())?;
@@ -132,6 +136,20 @@ async fn decide(
         grants.add(&facts, uid);
     }
     Some(marks)
+}
+
+/// It goes on without the log if that does not come in time.
+async fn with_log(mut pod: Arc<Pod>, access: &Arc<Access>, shared: &Shared) -> Arc<Pod> {
+    let Some(logs) = &shared.logs else { return pod };
+    let needed =
+        gather(pod.clone(), access, &shared.cache).and_then(|(facts, pod)| output::needed_for_retry(&pod, &facts));
+    if let Some(failed) = needed
+        && let Some(answer) = logs.output(&failed, LOG_TIMEOUT).await
+    {
+        shared.metrics.count_log_request("output", answer.is_ok());
+        output::add_log(Arc::make_mut(&mut pod), &failed, &answer.unwrap_or_default());
+    }
+    pod
 }
 
 /// Only keeps a pod that was cut short from completing a Job that we edited. That edit cannot have changed since.

@@ -19,6 +19,7 @@ use super::grants::Grants;
 use crate::{
     api::Text,
     cache::{Cache, MAX_STALENESS},
+    client::Logs,
     metrics::Metrics,
     policy::Access,
     records::Scope,
@@ -32,12 +33,13 @@ const READ_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Shared {
     pub cache: Arc<Cache>,
     pub metrics: Arc<Metrics>,
+    pub(super) logs: Option<Arc<Logs>>,
     pub(super) grants: Arc<Mutex<Grants>>,
 }
 
 impl Shared {
-    pub fn new(cache: Arc<Cache>, metrics: Arc<Metrics>) -> Self {
-        Self { cache, metrics, grants: Arc::default() }
+    pub fn new(cache: Arc<Cache>, metrics: Arc<Metrics>, logs: Option<Arc<Logs>>) -> Self {
+        Self { cache, metrics, logs, grants: Arc::default() }
     }
 }
 

@@ -57,6 +57,9 @@ spec:
             {{- if (.Values.quarantine).enabled }}
             - --quarantine-nodes
             {{- end }}
+            {{- if (.Values.logs).enabled }}
+            - --read-logs
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

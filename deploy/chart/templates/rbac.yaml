@@ -43,6 +43,9 @@ rules:
 {{ include "jobwarden.clusterRole" (list . "observe") }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  {{- if (.Values.logs).enabled }}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
   - {apiGroups: [""], resources: [limitranges, resourcequotas, persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}

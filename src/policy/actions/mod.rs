@@ -24,7 +24,7 @@ pub use withdraw::{can_withdraw, withdrawals};
 
 use super::{Cause, Facts, rules::RuleMatch};
 use crate::{
-    api::{Memory, Parked, Revision, RuleAction, StoppedBy, Text, Time},
+    api::{Memory, Parked, RestartMark, Revision, RuleAction, StoppedBy, Text, Time},
     records::{Admission, Deletion, Meta, Pod},
 };
 
@@ -58,6 +58,12 @@ pub enum Action {
     DeletePod { pod: Arc<Pod>, cause: Cause, rule: Text },
     /// End an unscheduled pod at no charge, so that it is made again without our node affinity.
     Withdraw(Arc<Pod>),
+    /// Keep a Job's running pod from being counted, since it is restarted along with a peer.
+    LetGo(Arc<Pod>),
+    /// Suspend a workload that has hung, so that its operator stops its pods.
+    Suspend { evidence: Evidence, mark: RestartMark },
+    /// Undo that.
+    Resume(RestartMark),
     /// Delete a pool's pod: for a cause if a rule replaces it, and otherwise because the pool has no use for it.
     DeleteRunner { pod: Arc<Pod>, cause: Option<Cause> },
 }
@@ -75,8 +81,9 @@ impl Action {
             Self::ClearStartTime(_) => "to clear its Job's startTime",
             Self::Release { .. } => "to release it",
             Self::EndPod { .. } => "to end a pod",
-            Self::Untrack { .. } => "to keep a pod from being charged",
-            Self::RestartGang { .. } => "to restart it",
+            Self::Untrack { .. } | Self::LetGo(_) => "to keep a pod from being charged",
+            Self::RestartGang { .. } | Self::Suspend { .. } => "to restart it",
+            Self::Resume(_) => "to resume it",
             Self::ForceDelete(_) => "to delete a pod from its lost node",
             Self::Withdraw(_) => "to replace a pod that its node affinity keeps waiting",
             Self::DeletePod { .. } | Self::DeleteRunner { .. } => "to delete a pod",
@@ -89,7 +96,8 @@ impl Action {
             Self::Fail { .. } | Self::Park { .. } | Self::Untrack { .. } | Self::RestartGang { .. } => true,
             Self::DeletePod { pod, .. } => !pod.has_retry_mark(),
             Self::EndPod { retry, .. } => retry.is_some(),
-            Self::ForceDelete(_) | Self::Withdraw(_) => false,
+            Self::Suspend { .. } => true,
+            Self::ForceDelete(_) | Self::Withdraw(_) | Self::LetGo(_) | Self::Resume(_) => false,
             Self::DeleteRunner { cause, .. } => cause.is_some(),
             Self::FinishFailing { .. } | Self::FailChild { .. } | Self::Stop(_) => false,
             Self::SetActive { .. } | Self::ClearStartTime(_) | Self::Release { .. } => false,
@@ -107,6 +115,8 @@ impl Action {
                 Some(about(pod, *cause))
             }
             Self::ForceDelete(pod) => Some(about(pod, Cause::NodeLost)),
+            Self::Suspend { evidence, .. } => Some(evidence.clone()),
+            Self::LetGo(_) | Self::Resume(_) => None,
             Self::Withdraw(pod) => Some(about(pod, Cause::WaitingForCapacity)),
             Self::DeleteRunner { pod, cause } => cause.map(|cause| about(pod, cause)),
             Self::FinishFailing { .. } | Self::FailChild { .. } | Self::Stop(_) => None,
@@ -150,6 +160,9 @@ fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, retries_left: &mut 
     let is_pool = facts.workload.abilities.deletion == Deletion::Runner;
     match matched.rule.action {
         RuleAction::Report => Ok(Step::Done("Reported")),
+        RuleAction::Retry if matched.finding.cause == Cause::NoProgress => {
+            retry::hung::plan(matched, facts, memory, *retries_left, now).map(Step::Take)
+        }
         RuleAction::Retry => retry::plan(matched, facts, retries_left).map(Step::Take),
         RuleAction::Fail if is_pool => retry::plan(matched, facts, retries_left).map(Step::Take),
         RuleAction::Fail => fail::plan(matched, facts).map(Step::Take),

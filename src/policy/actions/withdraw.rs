@@ -1,6 +1,6 @@
 //! A pod's node affinity cannot be loosened. So a pod that ours keeps waiting is made again without it, for free.
 
-use super::Action;
+use super::{Action, retry::hung};
 use crate::{
     api::{Seconds, Time, Truth},
     policy::{
@@ -27,7 +27,8 @@ pub fn can_withdraw(pod: &Pod, facts: &Facts) -> bool {
 
 /// Whatever the rules and the mode are by now. Returns what is due, and when the next is.
 pub fn withdrawals(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
-    let left_over = facts.withdrawn.iter().filter(|pod| !pod.gone && !pod.meta.is_deleting());
+    let may_delete = hung::marked_pod(facts).is_none();
+    let left_over = facts.withdrawn.iter().filter(|pod| may_delete && !pod.gone && !pod.meta.is_deleting());
     let (mut actions, mut next_due): (Vec<_>, _) =
         (left_over.map(|pod| Action::Stop(pod.meta.clone())).collect(), None);
     let is_operator_down = facts.operators.first().is_some_and(|operator| operator.alive == Truth::False);

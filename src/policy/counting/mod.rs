@@ -48,9 +48,9 @@ pub fn confirmed_at(pod: &Pod, facts: &Facts, now: Time) -> Option<Time> {
     (raced && is_recent).then_some(mark.time + CONFIRMATION)
 }
 
-/// Our latest restart of the workload's gang, if the guard has yet to count it.
-pub fn uncounted_restart(facts: &Facts) -> Option<&Note> {
-    let restart = facts.restarting_gang()?.1.free_restart.as_ref()?;
+/// Our latest restart of the whole workload, if the guard has yet to count it.
+pub fn uncounted_restart(facts: &Facts) -> Option<Note> {
+    let restart = facts.last_restart()?;
     // A CRD that has yet to be upgraded drops `countedRestart`, and then only the history tells.
     let tells_of_it = |entry: &HistoryEntry| {
         let is_retry = entry.decision.as_ref().is_some_and(|decision| decision.action == RuleAction::Retry);
@@ -158,12 +158,14 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
                 });
                 continue;
             }
+            let failure = detect::failed_pod(each, facts.policy());
             let is_current = outdated::is_of_revision(&pod.meta, &facts.workload)
+                && failure.as_ref().is_none_or(|failure| detect::culprit(failure, facts).is_none())
                 && outdated::is_of_template(&pod.meta, memory)
                 && !pod.details().is_expendable
                 && !facts.is_only_labelled(pod)
                 && (pod.phase == PodPhase::Succeeded || pod.ended() >= in_force_since);
-            uncounted.push(Uncounted { entry, failure: detect::failed_pod(each, facts.policy()), is_current });
+            uncounted.push(Uncounted { entry, failure, is_current });
         }
     }
     uncounted

@@ -1,7 +1,7 @@
 //! What holds up a pod that has not ended.
 
 use super::{
-    failed_pod::explain_exit,
+    failed_pod::{about_output, explain_exit},
     message::{READ_PREVIOUS_LOG, about_pod, exit_phrase},
     partition,
     signals::{self, Signal, row},
@@ -115,8 +115,10 @@ fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
     let since = exit
         .and_then(|exit| exit.finished.known())
         .map(|finished| (finished - (back_off - 10).max(0)).max(pod.started));
-    let raw = exit.map_or("", |exit| &exit.message);
-    let mut finding = about_pod(pod, &container.name, &what, raw, row, since.unwrap_or(pod.started));
+    let mut finding = match exit {
+        Some(exit) => about_output(pod, &container.name, &what, exit, row, since.unwrap_or(pod.started)),
+        None => about_pod(pod, &container.name, &what, "", row, pod.started),
+    };
     finding.estimated |= since.is_none();
     // A run that lasted was work, not part of a loop.
     match exit.filter(|exit| exit.started.known().is_some()) {

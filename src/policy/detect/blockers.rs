@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    blocked_pod, crash_loops, failed_pod, inferred, loose_pods, operator, refusal, remade, start_up, track_suspension,
-    unfinished, update_clocks, waiting,
+    blocked_pod, crash_loops, failed_pod, hang, inferred, loose_pods, operator, refusal, remade, start_up,
+    track_suspension, unfinished, update_clocks, waiting,
 };
 use crate::{
     api::{HistoryEntry, Memory, Time},
@@ -57,6 +57,7 @@ pub fn blockers(
     }
     let mut loop_ends = None;
     if should_run {
+        findings.extend(hang::finding(facts));
         findings.extend(unfinished::end(facts));
         findings.extend(unfinished::failure(facts));
         crash_loops::add(&mut findings, facts, now);

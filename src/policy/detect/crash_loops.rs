@@ -1,7 +1,7 @@
 //! Why a container is restarted again and again. Each such finding is added beside that of the loop, if there is one.
 
 use super::{
-    failed_pod::explain_exit,
+    failed_pod::{about_output, explain_exit},
     message::{about_pod, exit_phrase},
     signals::{Row, Signal, row},
     start_up::WARNING_LIFETIME,
@@ -41,15 +41,18 @@ fn last_probe<'a>(facts: &'a PodFacts, container: &Text) -> Option<&'a Event> {
 
 fn reason_for(looping: &Finding, facts: &PodFacts) -> Option<Finding> {
     let container = facts.pod.containers.iter().find(|container| container.name == looping.container)?;
-    let exit = container.exit().or(container.last_exit.as_deref())?;
+    let exit = container.latest_exit()?;
     let is_fatal = |probe: &&Event| was_killed(exit) && probe.last + AFTER_PROBE >= exit.finished;
-    let (raw, row) = match (explain_exit(exit), last_probe(facts, &container.name).filter(is_fatal)) {
-        (row, _) if row.cause.refines().is_some() => (&exit.message, row),
-        (row, Some(probe)) if row.cause == Cause::ExitedNonZero => (&probe.message, PROBE),
-        _ => return None,
-    };
     let what = format!("keeps crashing, and last {}", exit_phrase(exit));
-    let Finding { cause, message, raw, .. } = about_pod(&facts.pod, &container.name, &what, raw, row, looping.since);
+    let (pod, name, since) = (&facts.pod, &container.name, looping.since);
+    let Finding { cause, message, raw, .. } =
+        match (explain_exit(exit), last_probe(facts, &container.name).filter(is_fatal)) {
+            (row, _) if row.cause.refines().is_some() => about_output(pod, name, &what, exit, row, since),
+            (row, Some(probe)) if row.cause == Cause::ExitedNonZero => {
+                about_pod(pod, name, &what, &probe.message, PROBE, since)
+            }
+            _ => return None,
+        };
     Some(Finding { cause, message, raw, ..looping.clone() })
 }
 

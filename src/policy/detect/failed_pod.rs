@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    message::{about_pod, exit_phrase},
+    message::{READ_PREVIOUS_LOG, about_pod, exit_phrase},
     signals::{self, Row, Signal, UNRECOGNISED, row},
     start_up, surroundings,
 };
@@ -15,6 +15,7 @@ use crate::{
 
 /// How far a node's clock may be from the API server's before we believe that one thing came before another.
 const SKEW: Seconds = 2;
+const READ_LOG: &str = "Read the container's log";
 
 /// Whether the pod's work was still going on at `time`.
 fn outlived(pod: &Pod, time: Time) -> bool {
@@ -72,6 +73,9 @@ fn replaced_by_us(pod: &Arc<Pod>) -> Option<Finding> {
     let replaced = |cause| ended(pod, "was blocked, and was ended so that it is replaced", "", row(&[], cause, ""));
     if let Some(ours) = PodFailure::decode(&details.message) {
         return Some(Finding { message: ours.message.into(), ..replaced(Cause::named(&details.reason)?) });
+    }
+    if details.retry.as_ref().is_some_and(|mark| mark.reason == Cause::NoProgress.name()) {
+        return Some(ended(pod, "had hung, and its Job's pods were restarted", "", row(&[], Cause::NoProgress, "")));
     }
     let exited = pod.phase == PodPhase::Failed && pod.finished().known().is_some();
     if exited || !details.reason.is_empty() || details.disruption.is_some() {
@@ -151,7 +155,23 @@ fn by_exit(pod: &Arc<Pod>, policy: &Policy) -> Option<Finding> {
 }
 
 pub(super) fn about_exit(pod: &Arc<Pod>, container: &Text, exit: &Exit, since: Time) -> Finding {
-    about_pod(pod, container, &exit_phrase(exit), &exit.message, explain_exit(exit), since)
+    about_output(pod, container, &exit_phrase(exit), exit, explain_exit(exit), since)
+}
+
+/// It quotes the error that the output ends with, or else the whole termination message.
+pub(super) fn about_output(
+    pod: &Arc<Pod>,
+    container: &Text,
+    what: &str,
+    exit: &Exit,
+    row: Row,
+    since: Time,
+) -> Finding {
+    let told = exit.told.as_deref();
+    let quoted = told.map(|told| &told.error).filter(|error| !error.is_empty()).unwrap_or(&exit.message);
+    let has_the_log = told.is_some_and(|told| told.is_from_log) && [READ_LOG, READ_PREVIOUS_LOG].contains(&row.fix);
+    let row = if has_the_log { row.with_fix("`jobwarden why` shows its last output") } else { row };
+    Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }
 }
 
 pub(super) fn explain_exit(exit: &Exit) -> Row {
@@ -167,11 +187,10 @@ pub(super) fn explain_exit(exit: &Exit) -> Row {
         _ if exit.message.starts_with("exec ") && exit.message.ends_with(": exec format error") => {
             row(&[], Cause::CannotStart, "Build the image for this node's platform, or begin the script with a #! line")
         }
-        _ => signals::lookup(signals::OUTPUT, &exit.message).unwrap_or(row(
-            &[],
-            Cause::ExitedNonZero,
-            "Read the container's log",
-        )),
+        _ => {
+            let known = exit.told.as_ref().and_then(|told| signals::lookup(signals::OUTPUT, &told.error));
+            known.unwrap_or(row(&[], Cause::ExitedNonZero, READ_LOG))
+        }
     }
 }
 

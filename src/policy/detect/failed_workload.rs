@@ -4,7 +4,7 @@ use super::{
     blocked_pod,
     failed_pod::{about_exit, failed_pod},
     message::{about_pod, sentence, without_log},
-    refusal, signals, start_up,
+    refusal, signals, start_up, victims,
 };
 use crate::{
     api::{Class, Condition, Phase, Seconds, Text, Time, WorkloadFailure},
@@ -155,7 +155,7 @@ fn last_attempt(facts: &Facts) -> Option<Finding> {
     let created = |finding: &Finding| finding.pod.as_ref().map_or(Time::UNKNOWN, |pod| pod.meta.created);
     let last_start = failures.iter().map(created).max()?;
     failures.retain(|finding| finding.since + SAME_ATTEMPT >= last_start || created(finding) == last_start);
-    failures.into_iter().min_by_key(|finding| {
+    let first = failures.into_iter().min_by_key(|finding| {
         (
             finding.doubt.is_some(),
             finding.since,
@@ -163,7 +163,8 @@ fn last_attempt(facts: &Facts) -> Option<Finding> {
             finding.cause,
             finding.pod_name(),
         )
-    })
+    })?;
+    victims::culprit(&first, facts).or(Some(first))
 }
 
 fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    policy::{Facts, finding::Finding},
+    policy::{Cause, Facts, finding::Finding},
     records::Pod,
 };
 
@@ -13,12 +13,12 @@ pub fn discount(findings: &mut Vec<Finding>, facts: &Facts) {
     let troubled: HashSet<_> = findings.iter().map(Finding::pod_name).collect();
     let covered_roles: HashSet<_> = at_work.filter(|pod| !troubled.contains(pod.name())).map(|pod| &pod.role).collect();
     let is_covered = |pod: &Pod| pod.details().is_expendable && covered_roles.contains(&pod.role);
-    findings.retain(|finding| !finding.pod.as_deref().is_some_and(is_covered));
+    findings.retain(|finding| finding.cause == Cause::NoProgress || !finding.pod.as_deref().is_some_and(is_covered));
     let healthy = facts.pods().filter(|pod| pod.is_working() && !troubled.contains(pod.name())).count();
     for finding in findings.iter_mut() {
         if finding.pod.as_ref().is_some_and(|pod| facts.is_only_labelled(pod)) {
             finding.doubt = Some("only a label ties the pod to this workload, and no owner reference");
-        } else if finding.pod.is_some() && has_enough(healthy, facts) {
+        } else if finding.pod.is_some() && finding.cause != Cause::NoProgress && has_enough(healthy, facts) {
             finding.doubt = Some("the workload has as many pods at work as it needs");
         } else if finding.cause.is_waiting() && healthy > 0 && facts.workload.has_pods_on_demand {
             finding.doubt = Some("other pods of the workload are at work, and may be what this waits for");

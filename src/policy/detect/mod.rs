@@ -9,6 +9,7 @@ mod cron;
 mod devices;
 mod failed_pod;
 mod failed_workload;
+pub mod hang;
 mod inferred;
 mod loose_pods;
 mod message;
@@ -26,10 +27,12 @@ mod schedule;
 mod signals;
 mod start_up;
 mod surroundings;
+pub mod telling;
 mod timetable;
 mod unfinished;
 mod unplaced;
 pub mod unseen;
+mod victims;
 mod waiting;
 
 pub use blocked_pod::blocked_pod;
@@ -46,6 +49,7 @@ pub use run_record::run_record;
 pub use signals::{PACED, Signal};
 pub use surroundings::hardware_fault_of;
 pub use timetable::Timetable;
+pub use victims::{culprit, is_victim};
 pub use waiting::long_init;
 
 use super::{Cause, Facts};

@@ -23,6 +23,8 @@ const AFTER_PROBE: Seconds = 45;
 const APPLICATION_XIDS: [&str; 3] = ["13", "31", "43"];
 /// Istio's check that its network plugin has seen the pod, and how that fails.
 const ISTIO_CHECK: (&str, i32) = ("istio-validation", 126);
+/// The webhook may have read a log that has since gone.
+const SEEN_IN_LOG: &str = "jobwarden.dev/HardwareFault";
 
 pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
     let container = facts.pod.containers.iter().find(|container| container.name == finding.container);
@@ -43,6 +45,13 @@ pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
     } else if let Some(fault) = node.and_then(|node| hardware_fault_at(node, exit)) {
         let what = format!("as its node reported {}", fault.reason);
         instead(&what, &fault.message, Cause::HardwareFault, "Repair that node, or cordon it")
+    } else if exit.told.is_none() && facts.pod.condition(SEEN_IN_LOG) == Some(Truth::True) {
+        instead(
+            "after a hardware error in its log",
+            "",
+            Cause::HardwareFault,
+            "Check that node's accelerators, or cordon it",
+        )
     } else if let Some(probe) = facts.events.iter().rfind(|event| is_fatal_probe(event, &finding, exit)) {
         instead("after its probe failed", &probe.message, Cause::KilledByProbe, "Correct the probe, or remove it")
     } else if (finding.container.as_str(), exit.code) == ISTIO_CHECK {

@@ -102,7 +102,12 @@ fn failure(each: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> {
         cause => !cause.takes_pod_away() && !cause.is_waiting(),
     };
     let is_explained = each.node.as_ref().is_some_and(|node| was_in_maintenance(node, pod, finding.since));
-    (may_be_the_nodes && !is_explained && finding.doubt.is_none() && now < finding.since + WINDOW).then_some(finding)
+    (may_be_the_nodes
+        && !is_explained
+        && finding.doubt.is_none()
+        && !detect::is_victim(&finding)
+        && now < finding.since + WINDOW)
+        .then_some(finding)
 }
 
 fn may_be_pinned(pod: &Pod, facts: &Facts) -> bool {

@@ -71,7 +71,8 @@ impl<'a> Evaluator<'a> {
 
     /// When the rule's `for` is met. It does not apply to what has failed.
     fn due_at(&self, rule: &Rule, finding: &Finding) -> Time {
-        if finding.failed { Time::UNKNOWN } else { finding.since.after(rule.hold.unwrap_or(self.policy.stuck_after)) }
+        let hold = rule.hold.unwrap_or(finding.grace(self.policy.stuck_after));
+        if finding.failed { Time::UNKNOWN } else { finding.since.after(hold) }
     }
 
     /// What the rule's `count` is held against, given how many findings match it now.

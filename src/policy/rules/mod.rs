@@ -2,6 +2,7 @@
 
 mod evaluator;
 mod policy;
+pub mod progress;
 mod rule;
 mod selection;
 mod streaks;

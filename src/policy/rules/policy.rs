@@ -1,16 +1,19 @@
 //! A policy, checked and compiled.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::rule::{self, Rule};
+use super::{
+    progress::ProgressTerms,
+    rule::{self, Rule},
+};
 use crate::{
     api::{
         self, Duration, JobPolicySpec, LabelSelector, Mode, PolicyStatus, Reach, RuleAction, Seconds, Text, Time, names,
     },
     json,
-    policy::glob,
+    policy::{Cause, glob},
     records::{Container, Kind, Meta, Pod, Workload, unknown_kind},
 };
 
@@ -57,6 +60,7 @@ pub struct Policy {
     mode: Mode,
     pub stuck_after: Seconds,
     pub rules: Vec<Rule>,
+    pub progress: Option<Arc<ProgressTerms>>,
     pub(super) selector: LabelSelector,
     pub(super) namespace_selector: Option<LabelSelector>,
     kinds: Option<Vec<String>>,
@@ -140,9 +144,10 @@ impl Policy {
         let budget = spec.max_free_retries.map(u32::try_from).transpose();
         self.max_free_retries = budget.map_err(|_| "spec.maxFreeRetries: it is negative")?;
         self.sidecars = spec.sidecars;
+        let progress = spec.progress.as_ref().map(ProgressTerms::of).transpose()?;
         let scope = format!("{}/{}", self.label, spec.mode);
         self.rules = spec.rules.map_or_else(|| recommended(&scope), |rules| rule::compile(&rules, &scope))?;
-        self.mode = spec.mode;
+        (self.mode, self.progress) = (spec.mode, progress.map(Arc::new));
         Ok(())
     }
 
@@ -184,6 +189,12 @@ impl Policy {
         if let Some(name) = &self.unknown_kind {
             return Some(format!(
                 "spec.kinds names \"{name}\", which is neither bundled nor declared by a WorkloadKind"
+            ));
+        }
+        if let Some(rule) = self.rules.iter().find(|rule| rule.names(Cause::NoProgress) && self.progress.is_none()) {
+            return Some(format!(
+                "Rule \"{}\" names NoProgress, which is never found without spec.progress",
+                rule.name
             ));
         }
         let (rule, cause) = self.rules.iter().find_map(|rule| Some((rule, rule.unknown_causes().next()?)))?;

@@ -28,6 +28,7 @@ pub struct Rule {
     pub more_memory: Option<Growth>,
     criteria: Match,
     patterns: Vec<Regex>,
+    output_patterns: Vec<Regex>,
 }
 
 /// A rule's `moreMemory`.
@@ -61,7 +62,22 @@ pub fn compile(rules: &[api::Rule], scope: &str) -> Result<Vec<Rule>, String> {
     rules.iter().enumerate().map(compile).collect()
 }
 
-fn pattern(source: &str) -> Result<Regex, String> {
+fn patterns(field: &str, sources: &Option<Vec<String>>) -> Result<Vec<Regex>, String> {
+    let sources = sources.as_deref().unwrap_or_default();
+    if sources.len() > MAX_PATTERNS {
+        return Err(format!("match.{field}: at most {MAX_PATTERNS} are allowed"));
+    }
+    let compile = |(at, source): (_, &String)| pattern(source).map_err(|error| format!("match.{field}[{at}]: {error}"));
+    sources.iter().enumerate().map(compile).collect()
+}
+
+/// A pattern may take a line break for what it is, or for a space.
+fn any_matches(patterns: &[Regex], text: &str) -> bool {
+    let on_one_line = text.replace('\n', " ");
+    patterns.iter().any(|pattern| pattern.is_match(text) || pattern.is_match(&on_one_line))
+}
+
+pub(super) fn pattern(source: &str) -> Result<Regex, String> {
     if source.len() > MAX_PATTERN_LENGTH {
         return Err(format!("it is longer than {MAX_PATTERN_LENGTH} bytes"));
     }
@@ -87,14 +103,6 @@ impl Rule {
         {
             return Err(format!("match.{name}: it is empty"));
         }
-        let sources = rule.r#match.message_patterns.as_deref().unwrap_or_default();
-        if sources.len() > MAX_PATTERNS {
-            return Err(format!("match.messagePatterns: at most {MAX_PATTERNS} are allowed"));
-        }
-        let patterns = sources
-            .iter()
-            .enumerate()
-            .map(|(at, source)| pattern(source).map_err(|error| format!("match.messagePatterns[{at}]: {error}")));
         if let Some(field) = rule.remedy().filter(|_| rule.action != RuleAction::Retry) {
             return Err(format!("{field}: it is only for the action Retry"));
         }
@@ -114,7 +122,8 @@ impl Rule {
             avoid_node: rule.avoid_node,
             more_memory: rule.more_memory.as_ref().map(|it| Growth::of(it, &rule.r#match)).transpose()?,
             criteria: rule.r#match.clone(),
-            patterns: patterns.collect::<Result<_, _>>()?,
+            patterns: patterns("messagePatterns", &rule.r#match.message_patterns)?,
+            output_patterns: patterns("outputPatterns", &rule.r#match.output_patterns)?,
         })
     }
 
@@ -169,13 +178,18 @@ impl Rule {
                 pod.and_then(|pod| pod.condition(&wanted.r#type)) == Some(wanted.status.unwrap_or(Truth::True))
             })
             && self.matches_a_container(finding)
-            && (self.patterns.is_empty() || said(finding).any(|text| self.has_pattern_for(text)))
+            && (self.patterns.is_empty() || said(finding).any(|text| any_matches(&self.patterns, text)))
+            && (self.output_patterns.is_empty() || self.matches_output(finding))
     }
 
-    /// A pattern may take a line break for what it is, or for a space.
-    fn has_pattern_for(&self, text: &Text) -> bool {
-        let on_one_line = text.on_one_line();
-        self.patterns.iter().any(|pattern| pattern.is_match(text) || pattern.is_match(&on_one_line))
+    fn matches_output(&self, finding: &Finding) -> bool {
+        let at_fault = finding.pod.iter().flat_map(|pod| &pod.containers).filter(|it| it.name == finding.container);
+        let exits = at_fault.filter(|it| !it.is_running()).filter_map(Container::latest_exit);
+        let mut texts = exits.filter(|exit| exit.code != 0).flat_map(|exit| {
+            let told = exit.told.as_ref().map(|told| told.lines.as_str());
+            [Some(exit.message.as_str()), exit.log.as_deref(), told].into_iter().flatten()
+        });
+        texts.any(|text| !text.is_empty() && any_matches(&self.output_patterns, text))
     }
 
     fn matches_a_container(&self, finding: &Finding) -> bool {

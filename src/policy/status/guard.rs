@@ -4,7 +4,9 @@ use super::NewHistory;
 use crate::{
     api::{ActionState, ActionStatus, Condition, Conditions, GuardStatus, Memory, Phase, RunRecord, Text, Time, Truth},
     policy::{
-        Cause, Facts, detect, protection,
+        Cause, Facts,
+        detect::{self, hang},
+        protection,
         remedies::{self, Remedies},
         resources::{self, EffectiveResources},
         state::State,
@@ -60,6 +62,8 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
         free_retries: previous.free_retries,
         avoided_nodes: previous.avoided_nodes,
         more_memory: previous.more_memory,
+        output: previous.output,
+        output_source: previous.output_source,
         history: previous.history,
         // What was due under the earlier policy is not under this one, and no finding is known to have lasted.
         memory: Memory { clocks: Vec::new(), streaks: Vec::new(), owed_since: None, ..previous.memory },
@@ -149,13 +153,14 @@ fn conditions(facts: &Facts, state: &State, resources: &EffectiveResources, now:
     conditions.set("Progressing", state.phase == Phase::Running, reason, message);
     if state.phase.is_final() && previous.len() > 1 {
         // What happens to the cluster after a workload has ended is no reason to write its guard.
-        for r#type in [OPERATOR_ALIVE, resources::CONDITION, protection::CONDITION] {
+        for r#type in [OPERATOR_ALIVE, resources::CONDITION, protection::CONDITION, hang::CONDITION] {
             conditions.keep(r#type);
         }
     } else {
         set_operator_alive(facts, &mut conditions);
         resources.set_condition(facts, &mut conditions);
         protection::set_condition(facts, &mut conditions);
+        hang::set_condition(facts, &mut conditions);
     }
     match state.phase {
         Phase::Outdated => conditions.set("Outdated", true, reason, message),

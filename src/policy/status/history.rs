@@ -3,7 +3,7 @@
 use crate::{
     api::{ActionState, ActionStatus, GuardStatus, HistoryEntry, Phase, RuleAction, Text, Time},
     policy::{
-        Facts,
+        Cause, Facts,
         actions::{audited, retry},
         counting::NewFailure,
         finding::Finding,
@@ -44,11 +44,12 @@ impl NewHistory {
     }
 
     pub fn add_restart(&mut self, restart: &Note) {
-        let message = "All its Jobs are restarted, at no cost to the workload's own budget".into();
+        let message = "All its pods are restarted, at no cost to the workload's own budget".into();
         let rule = restart.message.clone();
         let action = ActionStatus { action: RuleAction::Retry, rule, outcome: ActionState::Taken, message };
         self.outcomes.push((restart.reason.clone(), action.clone()));
-        let line = line(restart.time, &restart.reason, "It lost a worker, and was restarted as a whole");
+        let what = if restart.reason == Cause::NoProgress.name() { "had hung" } else { "lost a worker" };
+        let line = line(restart.time, &restart.reason, &format!("It {what}, and was restarted as a whole"));
         self.lines.push(HistoryEntry { decision: Some(action), ..line });
     }
 

@@ -60,10 +60,24 @@ pub(super) fn must_restart(pod: &Pod, job: &Workload, facts: &Facts) -> Result<b
     if rule.is_some_and(|rule| !rule.is_charged_restart) {
         return Err(format!("a rule of the {kind}'s own failurePolicy decides"));
     }
-    let has_successes = present_jobs(it.terms, facts).iter().any(|(_, job)| job.succeeded > 0)
+    Ok(may_repeat_its_work(it.terms, facts))
+}
+
+/// An author who allows no restart never asked for finished work to be done again.
+fn may_repeat_its_work(terms: &GangTerms, facts: &Facts) -> bool {
+    let has_successes = present_jobs(terms, facts).iter().any(|(_, job)| job.succeeded > 0)
         || facts.pods().any(|pod| pod.phase == PodPhase::Succeeded);
-    // An author who allows no restart never asked for finished work to be done again.
-    Ok(it.terms.max_restarts > 0 || !has_successes)
+    terms.max_restarts > 0 || !has_successes
+}
+
+/// For a restart that no pod's failure calls for.
+pub(super) fn check_whole_restart(facts: &Facts) -> Result<(), String> {
+    match facts.restarting_gang() {
+        Some((_, terms)) if is_done(terms, facts) || !may_repeat_its_work(terms, facts) => {
+            Err("some of its work has succeeded, and would be done again".into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The reason and the message with which the Job fails at once if this pod is charged.
@@ -138,7 +152,8 @@ fn failed_first_by_itself(peer: &PodFacts, finding: &Finding, facts: &Facts) -> 
         return false;
     }
     let Some(job) = facts.owner_of(pod).filter(|job| !is_of_earlier_attempt(job, facts)) else { return false };
-    let Some(failure) = detect::failed_pod(peer, facts.policy()).filter(|failure| failure.doubt.is_none()) else {
+    let is_its_own = |failure: &Finding| failure.doubt.is_none() && !detect::is_victim(failure);
+    let Some(failure) = detect::failed_pod(peer, facts.policy()).filter(is_its_own) else {
         return false;
     };
     // Timestamps are whole seconds, and the versions tell the order within one.

@@ -6,6 +6,7 @@
 mod blocked;
 mod budget;
 mod gang;
+pub(super) mod hung;
 mod method;
 mod stranded;
 mod urgent;
@@ -13,6 +14,7 @@ mod work;
 
 pub(super) use blocked::plan;
 pub use budget::{granting_rule, left, unused};
+pub use hung::rest_of_restart;
 pub use method::{Method, method};
 pub use stranded::stranded_by_restart;
 pub use urgent::urgent;

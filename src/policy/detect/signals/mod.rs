@@ -41,6 +41,12 @@ pub const fn row(phrases: &'static [&'static str], cause: Cause, fix: &'static s
     Row { phrases, cause, fix }
 }
 
+impl Row {
+    pub fn with_fix(self, fix: &'static str) -> Self {
+        Self { fix, ..self }
+    }
+}
+
 pub const UNRECOGNISED: Row = row(&[], Cause::Unknown, "jobwarden does not recognise this error");
 
 pub type Table = &'static [Row];

@@ -1,4 +1,4 @@
-//! What a failed container's termination message says of why it failed.
+//! What a failed container's last output says of why it failed.
 
 use super::{Table, row};
 use crate::policy::Cause::*;

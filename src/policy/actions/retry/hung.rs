@@ -1,0 +1,92 @@
+//! The retry of a workload that has hung: all its pods are made anew, as one retry.
+//!
+//! A gang of Jobs restarts itself when asked. A Job's pods are let go of and deleted. Any other kind is suspended and
+//! resumed. The first write leaves a mark, from which the rest follows whatever the rules and the mode are by then.
+
+use std::sync::Arc;
+
+use super::{budget, gang, method};
+use crate::{
+    api::{Memory, RestartMark, Seconds, Time, Truth},
+    policy::{
+        Action, Cause, Facts,
+        actions::{Evidence, Hold},
+        rules::RuleMatch,
+    },
+    records::{Pod, PodPhase},
+};
+
+const MAX_IDLE_RESTARTS: u32 = 3;
+/// A pod that will not stop must not keep the workload suspended.
+const MAX_SUSPENSION: Seconds = 300;
+const MAX_PEERS_PER_RECONCILE: usize = 50;
+
+pub fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, retries_left: u32, now: Time) -> Result<Action, Hold> {
+    let (finding, rule) = (&matched.finding, matched.rule.name.clone());
+    if memory.idle_restarts >= Some(MAX_IDLE_RESTARTS) {
+        return Err(Hold::because(format!("{MAX_IDLE_RESTARTS} restarts in a row have brought no progress")));
+    }
+    if retries_left == 0 {
+        return Err(Hold::because(budget::why_used_up(facts)));
+    }
+    if facts.operators.iter().any(|operator| operator.alive == Truth::False && !operator.is_queue()) {
+        return Err(Hold::because("its operator is down, so nothing would replace its pods"));
+    }
+    if facts.restarting_gang().is_some() {
+        gang::check_whole_restart(facts).map_err(Hold::Unsafe)?;
+        return gang::restart(finding, &rule, facts).ok_or(Hold::because("its gang has stopped, or is failing"));
+    }
+    if facts.workload.job_terms.is_none() {
+        check_suspension(facts)?;
+        let mark = RestartMark { rule, time: now, resumed: false, uid: facts.workload.meta.uid.clone() };
+        return Ok(Action::Suspend { evidence: Evidence::of(finding), mark });
+    }
+    for pod in facts.pods().filter(|pod| pod.is_live()) {
+        method(finding.cause, pod, pod, facts).map_err(Hold::Unsafe)?;
+    }
+    let pod = finding.pod.clone().ok_or(Hold::because("there is no pod to replace"))?;
+    Ok(Action::Untrack { pod, cause: finding.cause, message: finding.message.clone(), rule })
+}
+
+fn check_suspension(facts: &Facts) -> Result<(), Hold> {
+    let kind = facts.workload.kind();
+    if let Some(why) = facts.workload.abilities.no_park {
+        return Err(Hold::because(format!("a {kind} is restarted by suspending it, and {why}")));
+    }
+    if !facts.policy().may_stop(kind) {
+        return Err(Hold::because(format!("only a policy that has {kind} or * among its kinds restarts one")));
+    }
+    if facts.is_under_kueue() {
+        return Err(Hold::because(format!("a {kind} is restarted by suspending it, which Kueue would undo")));
+    }
+    if facts.pods().any(|pod| pod.phase == PodPhase::Succeeded) {
+        return Err(Hold::because("some of its work has succeeded, and would be done again"));
+    }
+    Ok(())
+}
+
+/// The pod of a Job that has the mark of a restart, and has yet to be deleted.
+pub fn marked_pod(facts: &Facts) -> Option<&Arc<Pod>> {
+    let is_marked =
+        |pod: &Pod| pod.details().retry.as_ref().is_some_and(|mark| mark.reason == Cause::NoProgress.name());
+    facts.pods().find(|pod| pod.is_live() && !pod.tracked && is_marked(pod))
+}
+
+/// What is left to do of a restart that has begun, and when to look again.
+pub fn rest_of_restart(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
+    // No pod is deleted until all are let go of, so that no replacement is taken for one of them.
+    if let Some(marked) = marked_pod(facts) {
+        let peers = facts.pods().filter(|pod| pod.is_live() && pod.tracked && pod.meta.owner == marked.meta.owner);
+        let peers: Vec<_> = peers.take(MAX_PEERS_PER_RECONCILE).cloned().map(Action::LetGo).collect();
+        return (if peers.is_empty() { vec![Action::Stop(marked.meta.clone())] } else { peers }, None);
+    }
+    let workload = &facts.workload;
+    let Some(mark) = workload.remarks().restart.as_ref().filter(|it| !it.resumed && workload.parked.is_none()) else {
+        return (Vec::new(), None);
+    };
+    let has_stopped = facts.pods().all(|pod| pod.has_ended()) || !workload.suspended;
+    if has_stopped || now >= mark.time + MAX_SUSPENSION {
+        return (vec![Action::Resume(RestartMark { resumed: true, ..mark.clone() })], None);
+    }
+    (Vec::new(), Some(mark.time + MAX_SUSPENSION))
+}

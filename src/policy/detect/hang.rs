@@ -1,0 +1,175 @@
+//! `NoProgress`: when a workload is watched for it, and what a reading comes to.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::waiting;
+use crate::{
+    api::{Conditions, Duration, Memory, Seconds, Text, Time, human, names},
+    policy::{
+        Cause, Facts, Observer,
+        finding::Finding,
+        pulse::{Pulse, Watch, WatchId},
+        rules::progress::{self, ProgressTerms},
+    },
+    records::{ContainerKind, Pod, State, log::ContainerRun},
+};
+
+pub const CONDITION: &str = "ProgressWatched";
+
+/// These last only as long as the process.
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn live_pods(facts: &Facts) -> impl Iterator<Item = &Pod> {
+    facts.pods().map(|pod| &**pod).filter(|pod| pod.is_live())
+}
+
+fn newest_pod(facts: &Facts) -> Time {
+    live_pods(facts).map(|pod| pod.meta.created).max().unwrap_or_default()
+}
+
+/// The containers that do its work, if it has all that it needs to do any.
+fn running(facts: &Facts) -> Option<Vec<ContainerRun>> {
+    let workload = &facts.workload;
+    let is_held = workload.suspended || workload.parked.is_some() || workload.remarks().told_to_fail.is_some();
+    let restarts = facts.restarting_gang().map_or(0, |(_, terms)| terms.restarts);
+    let mut members = facts.children.iter().filter_map(|job| job.job_terms.as_ref()?.member.as_ref());
+    let is_restarting = members.any(|member| member.attempt < restarts)
+        || facts.withdrawn.iter().any(|pod| pod.is_live())
+        || live_pods(facts).any(Pod::has_retry_mark);
+    let has_lost_a_node =
+        facts.pods.iter().any(|it| it.pod.is_live() && it.node.as_ref().is_some_and(|it| it.is_lost()));
+    if workload.end().is_some() || workload.meta.is_deleting() || is_held || is_restarting || has_lost_a_node {
+        return None;
+    }
+    let mut runs = Vec::new();
+    for pod in live_pods(facts) {
+        let is_work = |container: &&_| !facts.policy().is_sidecar(pod, container);
+        for container in pod.containers.iter().filter(|it| it.kind == ContainerKind::Main).filter(is_work) {
+            match &container.state {
+                State::Running(started) => runs.push(pod.run_of(container, *started)),
+                State::Exited(exit) if exit.code == 0 => {}
+                _ if pod.details().is_expendable => {}
+                _ => return None,
+            }
+        }
+    }
+    runs.sort();
+    (!runs.is_empty() && waiting::missing_pods(facts) == 0).then_some(runs)
+}
+
+fn heartbeats(facts: &Facts) -> impl Iterator<Item = &Text> {
+    let of_pods = live_pods(facts).map(|pod| &pod.details().heartbeat);
+    of_pods.chain([&facts.workload.remarks().heartbeat]).filter(|beat| !beat.is_empty())
+}
+
+/// The timeout, or the reason and the message with which `ProgressWatched` is False.
+fn timeout(terms: &ProgressTerms, facts: &Facts) -> Result<Seconds, (&'static str, String)> {
+    let own = &facts.workload.remarks().progress_timeout;
+    let timeout = match own.as_str() {
+        "" => terms.timeout,
+        written => progress::timeout(&Duration(written.into()), names::PROGRESS_TIMEOUT)
+            .map_err(|why| ("InvalidTimeout", why))?,
+    };
+    let is_operator = facts.access.observer == Observer::Operator;
+    if is_operator && !facts.access.reads_logs && (terms.has_patterns() || heartbeats(facts).next().is_none()) {
+        let why = if terms.has_patterns() { "the policy has a pattern" } else { "it has sent no heartbeat" };
+        return Err(("LogsNotRead", format!("jobwarden runs without --read-logs, and {why}")));
+    }
+    if facts.memory().progress_stopped.is_some_and(|stopped| stopped >= newest_pod(facts)) {
+        return Err(("Stopped", "A log has matched stopPattern".into()));
+    }
+    Ok(timeout)
+}
+
+/// What to look at, while its silence counts.
+pub fn watch(facts: &Facts) -> Option<Watch> {
+    let (policy, workload) = (facts.policy(), &facts.workload);
+    let terms = policy.progress.as_ref().filter(|_| facts.reading_error().is_none())?;
+    let (timeout, runs) = (timeout(terms, facts).ok()?, running(facts)?);
+    let began = (facts.last_restart().map(|restart| restart.time.0), workload.progress.resumed.0);
+    let id = WatchId {
+        terms: digest((&workload.meta.uid, &policy.meta.uid, policy.generation, timeout, began)),
+        runs: digest(&runs),
+        beats: digest(heartbeats(facts).collect::<Vec<_>>()),
+    };
+    Some(Watch { terms: terms.clone(), timeout, runs, reads_logs: facts.access.reads_logs, id })
+}
+
+/// What the operator's reading says of the workload as it is now.
+fn pulse(watch: &Watch, facts: &Facts) -> Pulse {
+    let Some(reading) = &facts.reading else { return Pulse::Unknown };
+    match &reading.pulse {
+        _ if (reading.id.terms, reading.id.runs) != (watch.id.terms, watch.id.runs) => Pulse::Unknown,
+        Pulse::Hung { .. } | Pulse::Unknown if reading.id.beats != watch.id.beats => Pulse::Moving,
+        pulse => pulse.clone(),
+    }
+}
+
+pub fn finding(facts: &Facts) -> Option<Finding> {
+    let watch = watch(facts)?;
+    match pulse(&watch, facts) {
+        Pulse::Hung { since, after, had_progress, pod } => {
+            let what = if had_progress {
+                "has shown no progress for"
+            } else {
+                "has shown none of the progress that was due within"
+            };
+            let signs = match &watch.terms.pattern {
+                _ if !watch.reads_logs => "no heartbeat".into(),
+                Some(pattern) => format!("no line that matches \"{pattern}\""),
+                None => "no new line in any log".into(),
+            };
+            let fix = format!(
+                "Look into pod \"{pod}\", or if it is only slow, set the annotation {}",
+                names::PROGRESS_TIMEOUT
+            );
+            let message = format!("It runs, but {what} {}: {signs}. {fix}", human(after));
+            let pod = facts.pods().find(|it| *it.name() == pod && it.is_live()).cloned();
+            Some(Finding { pod, not_before: since, ..Finding::new(Cause::NoProgress, since, message) })
+        }
+        Pulse::Unknown => as_stored(&watch, facts),
+        Pulse::Moving | Pulse::Unreadable(_) | Pulse::Stopped => None,
+    }
+}
+
+/// A new leader, a CronJob's guard and the command line have only the guard's word for it.
+fn as_stored(watch: &Watch, facts: &Facts) -> Option<Finding> {
+    let stored = facts.previous.as_ref().filter(|guard| guard.cause == Cause::NoProgress.name())?;
+    let since =
+        stored.since.filter(|since| newest_pod(facts) < *since && watch.runs.iter().all(|it| it.started < *since))?;
+    let pod = stored.memory.clocks.first().and_then(|clock| facts.pods().find(|it| *it.name() == clock.pod)).cloned();
+    let finding = Finding { pod, ..Finding::new(Cause::NoProgress, since, stored.message.as_str()) };
+    let is_operator = facts.access.observer == Observer::Operator;
+    Some(if is_operator { finding.doubted("its silence is being timed anew") } else { finding })
+}
+
+/// Keeps what has to outlast the operator. `was_restarted` is true once for each restart of ours.
+pub fn remember(facts: &Facts, was_restarted: bool, memory: &mut Memory) {
+    memory.progress_stopped.take_if(|stopped| *stopped < newest_pod(facts));
+    match watch(facts).map(|watch| pulse(&watch, facts)) {
+        Some(Pulse::Stopped) => memory.progress_stopped = Some(newest_pod(facts)),
+        Some(Pulse::Hung { had_progress: true, .. }) => memory.idle_restarts = None,
+        _ => {}
+    }
+    if was_restarted {
+        memory.idle_restarts = Some(memory.idle_restarts.unwrap_or(0).min(1000) + 1);
+    }
+}
+
+pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
+    // A CronJob's runs are watched, each by itself.
+    let Some(terms) = facts.policy().progress.as_ref().filter(|_| facts.workload.cron_terms.is_none()) else { return };
+    if facts.access.observer != Observer::Operator {
+        return conditions.keep(CONDITION);
+    }
+    match (timeout(terms, facts), watch(facts).map(|watch| pulse(&watch, facts))) {
+        (Err((reason, message)), _) => conditions.set(CONDITION, false, reason, message),
+        (_, Some(Pulse::Stopped)) => conditions.set(CONDITION, false, "Stopped", "A log has matched stopPattern"),
+        (_, Some(Pulse::Unreadable(why))) => conditions.set(CONDITION, false, "LogUnreadable", why),
+        _ => conditions.set(CONDITION, true, "Watched", "Its silence is timed while all its pods run"),
+    }
+}

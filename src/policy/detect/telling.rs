@@ -1,0 +1,182 @@
+//! Picks from the end of a failed container's output the lines that tell why it failed.
+//!
+//! The last error decides, unless it only follows from one just before it. One that the program got past is none.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::signals;
+use crate::{
+    api::Text,
+    records::{Exit, log::Told},
+};
+
+/// With more ordinary lines after it, an error was survived.
+const MAX_LINES_AFTER: usize = 3;
+const MAX_LINES: usize = 30;
+const LINES_WITHOUT_ERROR: usize = 10;
+const MAX_LINE_BYTES: usize = 500;
+const MAX_BYTES: usize = 2048;
+const TRACEBACK: &str = "Traceback (most recent call last)";
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a test tries each pattern")
+}
+
+/// What torchrun and mpirun put before a process's lines.
+static RANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[(rank|default)\d+\]: ?|\[\d+,\d+\]<std\w+>:)+"));
+/// A launcher's own account of its workers' end.
+static EPILOGUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"Sending process \d+ closing signal|failed \(exitcode: -?\d+\) local_rank|\.ChildFailedError:|^Primary job +terminated normally",
+    )
+});
+static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(Caused by: |Exception in thread .*?\x22 )?([\w$]+\.)*([A-Z]\w*)?(Error|Exception|Interrupt|Timeout)(:|$)|^panic: |^fatal error: |^thread .* panicked at|^ *what\(\): ",
+    )
+});
+static LOSS_OF_PEER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)ncclRemoteError|connection closed by (remote )?peer|remote process exited|observed flight recorder dump signal|watchdog caught collective operation timeout",
+    )
+});
+/// Errors that say nothing alone.
+static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)nccl(System|UnhandledCuda)Error|unhandled (cuda|system) error|unspecified launch failure|CalledProcessError|Process(Exited|Raised)Exception|DataLoader worker .* exited unexpectedly",
+    )
+});
+static CHAIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern("^The above exception was the direct cause|^During handling of the above exception"));
+/// A part of a stack, or the advice after an error.
+static TRACE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^\s|^$|^Traceback \(|^frame #|^goroutine \d|^Exception raised from|^terminate called|^Last error:|CUDA_LAUNCH_BLOCKING|TORCH_USE_CUDA_DSA|^CUDA kernel errors might|^Search for `",
+    )
+});
+/// What programs write on their way out.
+static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^wandb:|warning\b|\b(error|fatal|failed|aborted|exit(ing|ed)?)\b|^\[?[WE]\d{3,4} |^[-=]{5}")
+});
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// An error that shows a cause of ours.
+    Known,
+    Error,
+    Vague,
+    LossOfPeer,
+    Chain,
+    Trace,
+    Farewell,
+    Ordinary,
+}
+
+impl Role {
+    fn of(line: &str) -> Self {
+        let line = RANK.replace(line, "");
+        let rows = [
+            (&LOSS_OF_PEER, Self::LossOfPeer),
+            (&VAGUE, Self::Vague),
+            (&EXCEPTION, Self::Error),
+            (&CHAIN, Self::Chain),
+            (&TRACE, Self::Trace),
+            (&FAREWELL, Self::Farewell),
+        ];
+        // A traceback quotes source code, which may name any error.
+        let is_source_code = line.starts_with("    ") || line.starts_with("  File ");
+        match rows.into_iter().find(|(pattern, _)| pattern.is_match(&line)) {
+            _ if is_source_code => Self::Trace,
+            _ if signals::lookup(signals::OUTPUT, &line).is_some() => Self::Known,
+            found => found.map_or(Self::Ordinary, |(_, role)| role),
+        }
+    }
+}
+
+/// `None` if there is no output. It has been through `log::end_of`.
+pub fn of(output: &str) -> Option<Told> {
+    let all: Vec<_> = output.trim_end().lines().collect();
+    // A launcher that has started its workers again has more of their lines after its first epilogue.
+    let end =
+        all.iter().rposition(|line| EPILOGUE.is_match(line)).map_or(all.len(), |last| start_of_epilogue(&all, last));
+    let lines = if end > 0 { &all[..end] } else { &all[..] };
+    let roles: Vec<_> = lines.iter().map(|line| Role::of(line)).collect();
+    let Some(at) = deciding_error(&roles) else {
+        let last = shortened(&lines[lines.len().saturating_sub(LINES_WITHOUT_ERROR)..]);
+        return (!last.is_empty()).then(|| Told { lines: last, ..Told::default() });
+    };
+    let before = roles[..at].iter().rev().take_while(|role| **role == Role::Trace).count();
+    let start = (at - before..at).rfind(|line| lines[*line].contains(TRACEBACK)).unwrap_or(at);
+    let is_its_own = |line: &usize| roles[*line] == Role::Trace && !lines[*line].contains(TRACEBACK);
+    let after = (at + 1..lines.len()).take_while(is_its_own).take(LINES_WITHOUT_ERROR).count();
+    let mut telling = lines[start..=at].to_vec();
+    let size = |lines: &[&str]| lines.iter().map(|line| line.len().min(MAX_LINE_BYTES) + 1).sum::<usize>();
+    // What follows the error must not push it out.
+    telling.extend(
+        (1..=after)
+            .take_while(|count| size(&lines[at..=at + count]) <= MAX_BYTES * 3 / 4)
+            .map(|count| lines[at + count]),
+    );
+    let (error, is_of_victim) = (RANK.replace(lines[at], "").as_ref().into(), roles[at] == Role::LossOfPeer);
+    Some(Told { lines: shortened(&telling), error, is_of_victim, is_from_log: false })
+}
+
+/// The first line of the epilogue that has this one in it.
+fn start_of_epilogue(lines: &[&str], last: usize) -> usize {
+    let mut start = last;
+    for (at, line) in lines[..last].iter().enumerate().rev() {
+        if EPILOGUE.is_match(line) || line.starts_with(TRACEBACK) && lines[start].contains(".ChildFailedError:") {
+            start = at;
+        } else if !matches!(Role::of(line), Role::Trace | Role::Farewell) {
+            break;
+        }
+    }
+    start
+}
+
+fn deciding_error(roles: &[Role]) -> Option<usize> {
+    let (mut best, mut is_chained, mut ordinary): (Option<usize>, _, _) = (None, false, 0);
+    for (at, role) in roles.iter().enumerate().rev() {
+        let so_far = best.map(|at| roles[at]);
+        match role {
+            Role::Ordinary if ordinary == MAX_LINES_AFTER => break,
+            Role::Ordinary => ordinary += 1,
+            Role::Chain => is_chained = true,
+            Role::Trace | Role::Farewell => {}
+            _ if so_far == Some(Role::Error) && !is_chained => break,
+            Role::Known => return Some(at),
+            Role::Error if so_far != Some(Role::Error) => (best, is_chained, ordinary) = (Some(at), false, 0),
+            Role::LossOfPeer if matches!(so_far, None | Some(Role::Vague)) => (best, ordinary) = (Some(at), 0),
+            Role::Vague if so_far.is_none() => (best, ordinary) = (Some(at), 0),
+            Role::Error | Role::LossOfPeer | Role::Vague => (is_chained, ordinary) = (false, 0),
+        }
+    }
+    best
+}
+
+/// The last of them that there is room for.
+fn shortened(lines: &[&str]) -> Text {
+    let mut bytes = 0;
+    let abridged = lines.iter().rev().take(MAX_LINES).map(|line| Text::abridge(line, MAX_LINE_BYTES));
+    let mut kept: Vec<_> = abridged
+        .take_while(|line| {
+            bytes += line.len() + 1;
+            bytes <= MAX_BYTES
+        })
+        .collect();
+    kept.reverse();
+    Text::message(&kept.join("\n"))
+}
+
+/// Gives an exit the end of its log. A termination message stands, unless the log tells more.
+pub fn add_log(exit: &mut Exit, log: Arc<str>) {
+    let worth = |told: &Told| (signals::lookup(signals::OUTPUT, &told.error).is_some(), !told.error.is_empty());
+    let of_log = of(&log).map(|told| Told { is_from_log: true, ..told });
+    let is_better = |told: &Told| exit.told.as_deref().is_none_or(|own| worth(told) >= worth(own).max((false, true)));
+    if let Some(told) = of_log.filter(is_better) {
+        exit.told = Some(Box::new(told));
+    }
+    exit.log = Some(log);
+}

@@ -1,0 +1,10 @@
+//! Whether a running workload shows signs of progress.
+//!
+//! A `Watch` says what to look at. The caller keeps a `Tracker` for it, fetches the logs that the tracker asks for, and
+//! hands its `Reading` to the next decision.
+
+mod tracker;
+mod watch;
+
+pub use tracker::{Millis, Tracker};
+pub use watch::{Pulse, Reading, Watch, WatchId};

@@ -1,0 +1,227 @@
+//! Times a workload's silence on the caller's own clock, from as few looks at its logs as will do.
+//!
+//! A round is `begin`, then `next_looks` and `take` until no look is left, and then `end`. While all is well it is one
+//! look, at the log that showed the last sign. In any doubt the clock stops or starts again.
+
+use std::collections::BTreeMap;
+
+use super::watch::{Pulse, Reading, Watch};
+use crate::{
+    api::{Seconds, Text, Time},
+    records::log::{self, ContainerRun, Line, Tail},
+};
+
+pub type Millis = i64;
+
+/// A hang is seen at most two rounds late.
+const ROUNDS_PER_TIMEOUT: i64 = 25;
+const MIN_INTERVAL: Millis = 250;
+/// Only the newest line's timestamp, then a few lines, and then as many as may be needed to reach the last look.
+const GLANCE: (u32, usize) = (1, 64);
+const FEW: (u32, usize) = (50, 1 << 20);
+const MANY: (u32, usize) = (2000, 1 << 20);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Look {
+    pub run: ContainerRun,
+    pub lines: u32,
+    pub bytes: usize,
+}
+
+#[derive(Debug, Default)]
+struct Log {
+    /// The timestamp of its newest line at the last look. It is only ever compared for equality.
+    cursor: Option<String>,
+    /// The round of the last look that was answered.
+    read_in: Option<u64>,
+    asked_in: Option<u64>,
+    needs_longer_look: bool,
+    /// Whether it had new lines at the last look.
+    is_active: bool,
+    has_shown_sign: bool,
+    /// Whether lines were missed that may have matched `stopPattern`, and no sign has come since.
+    may_have_stopped: bool,
+    unreadable: Option<Text>,
+}
+
+#[derive(Debug, Default)]
+pub struct Tracker {
+    reading: Reading,
+    logs: BTreeMap<ContainerRun, Log>,
+    lead: Option<ContainerRun>,
+    has_beaten: bool,
+    has_moved: bool,
+    round: u64,
+    /// The last round that saw a sign, or that could not rule one out.
+    restarted_in: u64,
+    signed_in: u64,
+    silent: Millis,
+    /// What this round adds to that, if it sees nothing.
+    pending: Millis,
+    round_began: Millis,
+    /// Absent while the clock is stopped.
+    counted_until: Option<Millis>,
+}
+
+impl Watch {
+    pub fn interval(&self) -> Millis {
+        let shorter = self.terms.start_timeout.map_or(self.timeout, |start| start.min(self.timeout));
+        (shorter.saturating_mul(1000) / ROUNDS_PER_TIMEOUT).max(MIN_INTERVAL)
+    }
+}
+
+impl Tracker {
+    pub fn begin(&mut self, watch: &Watch, now: Millis) {
+        let known = self.reading.id;
+        if self.round == 0 || known.terms != watch.id.terms {
+            *self = Self::default();
+        }
+        let is_first = self.round == 0;
+        self.round += 1;
+        if is_first || known.runs != watch.id.runs {
+            self.change_runs(watch);
+        } else if known.beats != watch.id.beats {
+            self.has_beaten = true;
+            self.note_sign();
+        }
+        self.reading.id = watch.id;
+        // A long gap may be one in which no heartbeat could be written.
+        let at_most = (watch.timeout.saturating_mul(1000) / 4).max(4 * MIN_INTERVAL);
+        self.pending = self.counted_until.map_or(0, |until| (now - until).clamp(0, at_most));
+        self.round_began = now;
+    }
+
+    /// A container that has just started may be slow to get going, and its peers may wait for it.
+    fn change_runs(&mut self, watch: &Watch) {
+        self.restarted_in = self.round;
+        self.logs.retain(|run, _| watch.runs.binary_search(run).is_ok());
+        if self.logs.len() < watch.runs.len() {
+            self.has_beaten = false;
+            self.logs.values_mut().for_each(|log| log.has_shown_sign = false);
+        }
+        for run in &watch.runs {
+            self.logs.entry(run.clone()).or_default();
+        }
+        self.lead.take_if(|lead| !self.logs.contains_key(lead));
+        self.reading.pulse = Pulse::Unknown;
+    }
+
+    fn note_sign(&mut self) {
+        (self.signed_in, self.restarted_in, self.has_moved) = (self.round, self.round, true);
+    }
+
+    fn has_progressed(&self) -> bool {
+        self.has_beaten || self.logs.values().any(|log| log.has_shown_sign)
+    }
+
+    fn limit(&self, watch: &Watch) -> Seconds {
+        watch.terms.start_timeout.filter(|_| !self.has_progressed()).unwrap_or(watch.timeout)
+    }
+
+    pub fn next_looks(&mut self, watch: &Watch) -> Vec<Look> {
+        let (round, restarted_in) = (self.round, self.restarted_in);
+        let is_time_over = self.silent + self.pending >= self.limit(watch).saturating_mul(1000);
+        let is_lead_next =
+            self.lead.as_ref().and_then(|lead| self.logs.get(lead)).is_some_and(|it| it.asked_in != Some(round));
+        let is_settled = !watch.reads_logs || self.signed_in == round || self.reading.pulse == Pulse::Stopped;
+        let mut looks = Vec::new();
+        for (run, log) in &mut self.logs {
+            // A quiet log is looked at once when a silence begins, and again when its time is over.
+            let may_have_news = log.is_active || log.unreadable.is_some() || log.read_in < Some(self.signed_in.max(1));
+            let is_its_turn = if is_lead_next {
+                self.lead.as_ref() == Some(run)
+            } else {
+                may_have_news || is_time_over && restarted_in != round
+            };
+            let (lines, bytes) = match std::mem::take(&mut log.needs_longer_look) {
+                true => MANY,
+                false if is_settled || !is_its_turn || log.asked_in == Some(round) => continue,
+                false if watch.terms.has_patterns() => FEW,
+                false => GLANCE,
+            };
+            log.asked_in = Some(round);
+            looks.push(Look { run: run.clone(), lines, bytes });
+        }
+        looks
+    }
+
+    pub fn take(&mut self, watch: &Watch, look: &Look, answer: Result<Tail, Text>) {
+        let Some(log) = self.logs.get_mut(&look.run) else { return };
+        let tail = match answer {
+            Ok(tail) => tail,
+            Err(why) => return log.unreadable = Some(why),
+        };
+        let lines: Vec<_> = tail.lines().filter(|line| !line.stamp.is_empty()).collect();
+        if lines.is_empty() && (log.cursor.is_some() || !tail.text.is_empty()) {
+            return log.unreadable = Some("it is empty since it was rotated, or is no log at all".into());
+        }
+        let known_up_to = lines.iter().rposition(|line| Some(line.stamp) == log.cursor.as_deref());
+        let new = &lines[known_up_to.map_or(0, |at| at + 1)..];
+        let is_from_start = log.cursor.is_none() && lines.len() < look.lines as usize;
+        let has_gap = watch.terms.has_patterns() && (tail.is_cut || known_up_to.is_none() && !is_from_start);
+
+        let is_sign =
+            |line: &&Line| watch.terms.pattern.as_ref().is_none_or(|it| it.is_match(&log::without_escapes(line.text)));
+        let (last_sign, stop) = (new.iter().rfind(is_sign), watch.terms.stop_pattern.as_ref());
+        let has_stopped =
+            stop.is_some_and(|stop| new.iter().any(|line| stop.is_match(&log::without_escapes(line.text))));
+        let could_reach_further = look.lines == FEW.0 && !tail.is_cut && !new.is_empty();
+        if has_gap && could_reach_further && !has_stopped && (last_sign.is_none() || stop.is_some()) {
+            return log.needs_longer_look = true;
+        }
+
+        let is_first_look = log.read_in.is_none();
+        (log.read_in, log.unreadable, log.is_active) = (Some(self.round), None, !new.is_empty());
+        log.cursor = lines.last().map(|line| line.stamp.to_owned());
+        log.may_have_stopped =
+            (last_sign.is_none() || tail.is_cut) && (log.may_have_stopped || has_gap && stop.is_some());
+        // An old line says nothing of a container that has started since.
+        let newest_start = watch.runs.iter().map(|run| run.started).max().unwrap_or_default();
+        log.has_shown_sign |= last_sign.is_some_and(|line| !is_first_look || line.time() >= newest_start);
+        if has_stopped {
+            self.reading.pulse = Pulse::Stopped;
+        } else if last_sign.is_some() {
+            let had_moved = self.has_moved;
+            self.note_sign();
+            (self.lead, self.has_moved) = (Some(look.run.clone()), had_moved || !is_first_look);
+        } else if has_gap {
+            self.restarted_in = self.round;
+        }
+    }
+
+    /// For a round in which the caller cannot see the cluster.
+    pub fn stop_clock(&mut self) {
+        self.counted_until = None;
+    }
+
+    pub fn end(&mut self, watch: &Watch, now: Millis, wall_clock: Time) -> &Reading {
+        let trouble = self.logs.iter().find_map(|(run, log)| {
+            let missed =
+                || log.may_have_stopped.then(|| "it grew so fast that stopPattern may have been missed".into());
+            let why: Text = log.unreadable.clone().or_else(missed)?;
+            Some(format!("The log of pod \"{}\" cannot be read: {why}", run.pod.name))
+        });
+        let trouble = trouble.filter(|_| self.signed_in != self.round);
+        if self.restarted_in == self.round {
+            (self.silent, self.counted_until) = (0, Some(now));
+        } else if trouble.is_none() {
+            (self.silent, self.counted_until) = (self.silent + self.pending, Some(self.round_began));
+        }
+        if trouble.is_some() {
+            self.stop_clock();
+        }
+        let after = self.limit(watch);
+        self.reading.pulse = match (&self.reading.pulse, trouble) {
+            (Pulse::Stopped, _) => Pulse::Stopped,
+            (_, Some(why)) => Pulse::Unreadable(why.into()),
+            _ if self.silent < after.saturating_mul(1000) && self.has_moved => Pulse::Moving,
+            _ if self.silent < after.saturating_mul(1000) => Pulse::Unknown,
+            (hung @ Pulse::Hung { .. }, _) => hung.clone(),
+            _ => {
+                let pod = self.lead.as_ref().or(watch.runs.first()).map(|run| run.pod.name.clone()).unwrap_or_default();
+                Pulse::Hung { since: wall_clock, after, had_progress: self.has_progressed(), pod }
+            }
+        };
+        &self.reading
+    }
+}
