@@ -56,6 +56,9 @@ pub struct NodeGuardStatus {
     /// The latest quarantine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quarantine: Option<Quarantine>,
+    /// A workload that could not be placed without the node. That keeps it out of quarantine for an hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needed: Option<NodeNeed>,
     /// Faults up to this time no longer count, since the node was released then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forgiven: Option<Time>,
@@ -92,9 +95,17 @@ pub enum FaultEvidence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quarantine {
-    /// When it ends, or ended.
+    /// When it ends, also if the taint is off for the time being.
     pub until: Time,
     /// How many there have been in a row. Each lasts twice as long as the one before.
     #[schemars(with = "i32")]
     pub count: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeNeed {
+    /// The workload, as `Kind/name`.
+    pub by: Text,
+    /// When it waited.
+    pub time: Time,
 }

@@ -77,6 +77,10 @@ impl Quantity {
         Self { nanos: (self.nanos + other.nanos).clamp(-MAX, MAX), format }
     }
 
+    pub fn over(self, parts: u32) -> Self {
+        Self { nanos: self.nanos / i128::from(parts.max(1)), ..self }
+    }
+
     pub fn times(self, count: u32) -> Self {
         Self { nanos: self.nanos.saturating_mul(count.into()).clamp(-MAX, MAX), ..self }
     }

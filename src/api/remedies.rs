@@ -42,4 +42,7 @@ pub struct MemorySteps {
     /// The limit with which a pod succeeded.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub worked: Text,
+    /// True once there has been no room for a larger pod for half an hour. New pods then have their template's size.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lifted: bool,
 }

@@ -56,7 +56,7 @@ pub fn explain(out: &mut impl Write, name: &Text, snapshot: &Snapshot, format: O
     }
     match &status {
         Some(status) => writeln!(out, "Node/{name} is {}\n\n{}.", status.phase, status.message)?,
-        None => writeln!(out, "Node/{name} has had no fault in the last hour that is laid to it")?,
+        None => writeln!(out, "Node/{name} is not blamed for any failure in the last hour")?,
     }
     let faults = status.iter().flat_map(|status| &status.faults).map(|it| {
         let evidence = it.evidence.map(|evidence| evidence.to_string()).unwrap_or_default();

@@ -36,6 +36,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
         ensure!(options.target.is_all_nodes(), "--all is only for `jobwarden release nodes --all`");
         return all_nodes(&connection.connect().await?, out).await;
     }
+    ensure!(!options.target.is_all_nodes(), "name a node, as in node/gpu-7, or give --all");
     let wanted = options.target.parse()?;
     let cluster = connection.connect().await?;
     if wanted.is_node() { node(&wanted.name, &cluster, out).await } else { workload(&wanted, &cluster, out).await }

@@ -122,6 +122,7 @@ const POD: Mask = Only(
                     "resources",
                     "resourceClaims",
                     "affinity",
+                    "topologySpreadConstraints",
                     "runtimeClassName",
                     "priorityClassName",
                     "activeDeadlineSeconds",

@@ -21,6 +21,8 @@ pub fn demands(namespace: &Text, pod: &Value) -> Demands {
     let mut ports = kinds::containers(spec).flat_map(|(container, _)| container["ports"].items());
     let takes_host_port = ports.any(|port| port["hostPort"].count().is_some_and(|number| number > 0));
     let apart = between_pods("podAntiAffinity").iter().map(|term| term["topologyKey"].text());
+    let spreads =
+        || spec["topologySpreadConstraints"].items().iter().filter(|it| it["whenUnsatisfiable"] != "ScheduleAnyway");
     Demands {
         scheduler: spec["schedulerName"].text().or(|| "default-scheduler".into()),
         labels: Labels(
@@ -31,7 +33,10 @@ pub fn demands(namespace: &Text, pod: &Value) -> Demands {
         requests: requests(spec),
         device_claims: devices::of_pod(namespace, pod),
         one_for_each: apart.chain(takes_host_port.then_some(Text::EMPTY)).collect(),
-        is_placed_with_others: !between_pods("podAffinity").is_empty()
+        spread_over: spreads().map(|spread| spread["topologyKey"].text()).collect(),
+        is_placed_with_others: spreads()
+            .any(|it| it["minDomains"].count() > Some(1) || it["nodeAffinityPolicy"] == "Ignore")
+            || !between_pods("podAffinity").is_empty()
             || spec["schedulingGates"].items().iter().any(|gate| gate["name"] == KUEUE_TOPOLOGY_GATE),
     }
 }

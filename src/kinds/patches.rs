@@ -73,7 +73,7 @@ pub fn untracked(mut patch: Value) -> Value {
 
 /// A strategic merge patch that ends a Job's unscheduled pod, and keeps it from being counted.
 pub fn withdrawal() -> Value {
-    let message = PodFailure { message: "It found no other node, and is made again without jobwarden's node affinity" };
+    let message = PodFailure { message: "It found no node as jobwarden had changed it, and is made again" };
     untracked(json!({"status": {"phase": "Failed", "reason": names::WITHDRAWN, "message": message.to_string()}}))
 }
 

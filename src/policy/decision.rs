@@ -52,9 +52,9 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     add_cures(&mut state.due, &urgent, facts, now);
     let mut remedies = Remedies::of(facts, now);
     // The guard is stored first, so the replacement's webhook finds this.
-    if state.due.actions.iter().any(|action| matches!(action, Action::Withdraw(_))) {
-        remedies.avoided.iter_mut().for_each(|node| node.lifted = true);
-    }
+    let withdrawn: Vec<_> = state.due.actions.iter().filter_map(Action::withdrawn_pod).collect();
+    let next_lift = remedies.lift(&withdrawn, state.finding.as_ref(), facts, now);
+    state.due.requeue_at = sooner(state.due.requeue_at, next_lift, now);
     actions::back_off(&mut state.due, facts, now);
 
     if let Some(restart) = &restart {

@@ -2,7 +2,14 @@
 //!
 //! The guard keeps that, and the failed pods add what it has yet to store.
 
-use super::{Cause, Facts, actions::retry, detect, fit::memory, rules::Rule};
+use super::{
+    Cause, Facts,
+    actions::{self, retry},
+    detect,
+    finding::Finding,
+    fit::memory,
+    rules::Rule,
+};
 use crate::{
     api::{AvoidedNode, MemorySteps, Quantity, Seconds, Text, Time},
     records::{Pod, PodFacts, PodPhase},
@@ -13,7 +20,7 @@ const MAX_AVOIDED: usize = 10;
 const MAX_CONTAINERS: usize = 16;
 const MAX_LIMITS: usize = 16;
 /// How the sentence on each container begins.
-const OF_MEMORY: &str = "Memory limits tried for container";
+const OF_MEMORY: &str = "Memory limits given to container";
 
 #[derive(Debug, Default)]
 pub struct Remedies {
@@ -87,13 +94,19 @@ impl Remedies {
         self.memory.iter_mut().find(|steps| steps.role == pod.role && steps.container == *container)
     }
 
-    /// Pods that die at the same size make one step between them.
     fn raise_memory(&mut self, &Retried { pod, cause, rule, .. }: &Retried, facts: &Facts) {
-        let Some((container, Some(limit))) = memory::killed(pod) else { return };
-        if self.steps_of(pod, container).is_some_and(|steps| last_limit(steps) > Some(limit)) {
-            return;
+        let Some(growth) = rule.more_memory.filter(|_| cause == Cause::OutOfMemory) else { return };
+        for (container, limit) in memory::killed(pod).into_iter().filter_map(|(name, limit)| Some((name, limit?))) {
+            // Pods that die at the same size make one step between them.
+            if self.steps_of(pod, container).is_none_or(|steps| last_limit(steps) <= Some(limit))
+                && let Ok(next) = memory::step(pod, container, growth, facts)
+            {
+                self.add_step(pod, container, limit, next);
+            }
         }
-        let Ok(Some(next)) = memory::next_limit(pod, cause, rule, facts) else { return };
+    }
+
+    fn add_step(&mut self, pod: &Pod, container: &Text, limit: Quantity, next: Quantity) {
         if self.steps_of(pod, container).is_none() && self.memory.len() < MAX_CONTAINERS {
             let (role, container) = (pod.role.clone(), container.clone());
             self.memory.push(MemorySteps { role, container, ..MemorySteps::default() });
@@ -116,6 +129,22 @@ impl Remedies {
         }
     }
 
+    /// Gives up what keeps its pods waiting. Returns when that may next be due.
+    pub fn lift(&mut self, withdrawn: &[&Pod], shown: Option<&Finding>, facts: &Facts, now: Time) -> Option<Time> {
+        let changes = || withdrawn.iter().filter_map(|pod| pod.details().changes.as_ref());
+        if !withdrawn.is_empty() {
+            self.avoided.iter_mut().for_each(|node| node.lifted = true);
+        }
+        // Its replacement first tries the larger size on the nodes that it had avoided.
+        let was_too_large = changes().any(|it| !it.memory_limits.is_empty() && it.avoided_nodes.is_empty());
+        let refused = shown.filter(|it| it.cause == Cause::QuotaFull && self.memory.iter().any(|steps| !steps.lifted));
+        let due = refused.and_then(|finding| actions::gives_up_memory_at(finding.since, facts));
+        if was_too_large || due.is_some_and(|due| now >= due) {
+            self.memory.iter_mut().for_each(|steps| steps.lifted = true);
+        }
+        due
+    }
+
     /// For the guard's message.
     pub fn sentences(&self, cause: Option<Cause>) -> Vec<String> {
         let of_memory = |steps: &MemorySteps| {
@@ -123,6 +152,7 @@ impl Remedies {
             let limits = steps.limits.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
             let given = format!("{OF_MEMORY} \"{}\"{role}: {limits}", steps.container);
             match steps.worked.as_str() {
+                "" if steps.lifted => format!("{given}. There was no room for the last, so it has its own again"),
                 "" => given,
                 worked => format!("{given}. It succeeded with {worked}, so put that in its manifest"),
             }

@@ -20,7 +20,10 @@ pub struct Demands {
     pub device_claims: Vec<Key>,
     /// Labels of nodes, for each value of which there may be only one such pod. An empty one stands for the node itself.
     pub one_for_each: Vec<Text>,
-    /// Whether its place is chosen with other pods', by a required pod affinity or by Kueue's topology-aware scheduling.
+    /// The labels of nodes over which it has to be spread.
+    pub spread_over: Vec<Text>,
+    /// Whether its place is chosen with other pods', by a required pod affinity, by a spread that counts the nodes that it
+    /// avoids, or by Kueue's topology-aware scheduling.
     pub is_placed_with_others: bool,
 }
 

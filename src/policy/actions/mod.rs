@@ -20,7 +20,7 @@ use gate::Hold;
 pub use release::{after_mark_was_removed, while_parked};
 pub use retry::Method;
 pub use setback::back_off;
-pub use withdraw::{can_withdraw, withdrawals};
+pub use withdraw::{can_withdraw, gives_up_memory_at, withdrawals};
 
 use super::{Cause, Facts, rules::RuleMatch};
 use crate::{
@@ -122,6 +122,10 @@ impl Action {
             Self::FinishFailing { .. } | Self::FailChild { .. } | Self::Stop(_) => None,
             Self::SetActive { .. } | Self::ClearStartTime(_) | Self::Release { .. } => None,
         }
+    }
+
+    pub fn withdrawn_pod(&self) -> Option<&Pod> {
+        if let Self::Withdraw(pod) = self { Some(pod) } else { None }
     }
 
     /// The pod that it replaces, if it is not done to the workload as a whole.

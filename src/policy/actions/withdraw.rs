@@ -1,4 +1,7 @@
-//! A pod's node affinity cannot be loosened. So a pod that ours keeps waiting is made again without it, for free.
+//! A pod's node affinity cannot be loosened, nor its size reduced. So a pod that our change keeps waiting is made again
+//! without it, for free.
+
+use std::sync::Arc;
 
 use super::{Action, retry::hung};
 use crate::{
@@ -8,12 +11,14 @@ use crate::{
         fit::{Capacity, Room},
         sooner,
     },
-    records::{Deletion, Node, Pod},
+    records::{Deletion, Node, OurChanges, Pod, Workload},
 };
 
 const PATIENCE: Seconds = 300;
 /// Going back to a `Suspect` node would only use up a retry.
 const PATIENCE_IF_SUSPECT: Seconds = 3600;
+/// At its own size it has already run out of memory.
+const PATIENCE_FOR_MEMORY: Seconds = 1800;
 
 /// Whether its owner makes it again, at no charge, if we end it before it has a node.
 pub fn can_withdraw(pod: &Pod, facts: &Facts) -> bool {
@@ -45,13 +50,35 @@ pub fn withdrawals(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
     (actions, next_due)
 }
 
+/// The wait must not be what makes it miss a deadline.
+fn after(since: Time, patience: Seconds, facts: &Facts) -> Time {
+    let end = |member: &Arc<Workload>| {
+        Some(member.progress.started.or(member.meta.created) + Seconds::from(member.deadline?))
+    };
+    since + facts.family().filter_map(end).map(|end| (end - since).max(0) / 10).fold(patience, Seconds::min)
+}
+
+/// For a wait that began at `since`. Never, while a pod of the larger size shows that there is room for one.
+pub fn gives_up_memory_at(since: Time, facts: &Facts) -> Option<Time> {
+    let is_enlarged = |pod: &Pod| pod.details().changes.as_ref().is_some_and(|it| !it.memory_limits.is_empty());
+    let has_room = facts.pods().any(|pod| is_enlarged(pod) && pod.is_live() && !pod.node.is_empty());
+    (!has_room).then(|| after(since, PATIENCE_FOR_MEMORY, facts))
+}
+
 fn due_at(pod: &Pod, facts: &Facts, now: Time) -> Option<Time> {
-    let (details, nodes) = (pod.details(), &facts.needs.nodes);
-    let changes = details.changes.as_ref().filter(|it| !it.avoided_nodes.is_empty() && can_withdraw(pod, facts))?;
+    let details = pod.details();
+    let changes = details.changes.as_ref().filter(|_| can_withdraw(pod, facts))?;
     let since = details.unschedulable.as_ref()?.time.max(pod.meta.created);
-    // The wait must not be what makes it miss a deadline.
-    let deadline = facts.family().filter_map(|member| member.deadline).min();
-    let after = |patience: Seconds| since + deadline.map_or(patience, |it| patience.min(Seconds::from(it) / 10));
+    let for_memory = || gives_up_memory_at(since, facts).filter(|_| !changes.memory_limits.is_empty());
+    if changes.avoided_nodes.is_empty() {
+        return for_memory();
+    }
+    for_avoidance(pod, changes, since, facts, now).or_else(for_memory)
+}
+
+fn for_avoidance(pod: &Pod, changes: &OurChanges, since: Time, facts: &Facts, now: Time) -> Option<Time> {
+    let (details, nodes) = (pod.details(), &facts.needs.nodes);
+    let after = |patience| after(since, patience, facts);
     if !changes.is_avoidance_required {
         // Older versions of Karpenter launch no node for a pod that even prefers one by its name.
         return nodes.iter().any(|node| node.is_karpenters()).then_some(after(PATIENCE));

@@ -29,7 +29,7 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     }
     let remedies = Remedies::of(facts, now);
     let mut sizes: Vec<memory::Size> = Vec::new();
-    for steps in remedies.memory.iter().filter(|steps| steps.role == pod.role) {
+    for steps in remedies.memory.iter().filter(|steps| steps.role == pod.role && !steps.lifted) {
         let so_far = sizes.last().map_or(footprint, |size| &size.footprint);
         let enlarge = |wanted| memory::enlarge(pod, so_far, &steps.container, wanted, facts).ok();
         sizes.extend(remedies::last_limit(steps).and_then(enlarge));

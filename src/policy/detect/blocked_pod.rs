@@ -21,9 +21,12 @@ pub fn blocked_pod(pod: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> 
         return terminating(pod, now);
     }
     let by_container = |container| start_up::by_status(pod, container).or_else(|| crashing(pod, container));
-    let is_kept_off_nodes = pod.pod.details().changes.as_ref().is_some_and(|changes| changes.is_avoidance_required);
+    let is_changed =
+        pod.pod.details().changes.as_ref().is_some_and(|it| it.is_avoidance_required || !it.memory_limits.is_empty());
     let unless_ours = |finding: Finding| match finding.cause {
-        Cause::WaitingForCapacity if is_kept_off_nodes => finding.doubted("jobwarden itself keeps the pod off a node"),
+        Cause::WaitingForCapacity if is_changed => {
+            finding.doubted("jobwarden's own change to the pod may be why it waits")
+        }
         _ => finding,
     };
     unscheduled(pod, facts)

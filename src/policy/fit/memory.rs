@@ -1,16 +1,19 @@
 //! How much more memory a container can be given.
 
-use super::{Capacity, Room};
+use super::{Capacity, Room, with_headroom};
 use crate::{
     api::{Quantity, Text},
-    policy::{Cause, Facts, resources, rules::Rule},
+    policy::{
+        Cause, Facts, resources,
+        rules::{Growth, Rule},
+    },
     records::{Demands, Footprint, Kind, Node, Pod, PodShape, Requirements},
 };
 
 const MEMORY: &str = "memory";
 const MEBIBYTE: i128 = 1 << 20;
-/// DaemonSets take a part of every node, so a pod that asks for all of one is never scheduled.
-const PERCENT_OF_NODE: i128 = 90;
+/// A step that is cut shorter than this is not worth a retry.
+const MIN_STEP_PERCENT: i128 = 2;
 
 /// A container's memory, and what its pod then asks of a node.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +24,13 @@ pub struct Size {
     pub footprint: Footprint,
 }
 
-/// The container that was killed for its memory, and its own limit if it has one.
-pub fn killed(pod: &Pod) -> Option<(&Text, Option<Quantity>)> {
+/// The containers that were killed for their memory, the first first, each with its own limit if it has one.
+pub fn killed(pod: &Pod) -> Vec<(&Text, Option<Quantity>)> {
+    let Some(footprint) = &pod.details().footprint else { return Vec::new() };
     let exits = pod.containers.iter().filter_map(|container| Some((&container.name, container.exit()?)));
-    let (name, _) = exits.filter(|(_, exit)| exit.reason == "OOMKilled").min_by_key(|(_, exit)| exit.finished)?;
-    Some((name, limit_of(&pod.details().footprint.as_ref()?.shape, name)))
+    let mut killed: Vec<_> = exits.filter(|(_, exit)| exit.reason == "OOMKilled").collect();
+    killed.sort_by_key(|(_, exit)| exit.finished);
+    killed.into_iter().map(|(name, _)| (name, limit_of(&footprint.shape, name))).collect()
 }
 
 fn limit_of(shape: &PodShape, container: &Text) -> Option<Quantity> {
@@ -33,19 +38,37 @@ fn limit_of(shape: &PodShape, container: &Text) -> Option<Quantity> {
     own.filter(|limit| limit.whole_units() > 0)
 }
 
-/// The limit that the rule gives the pod's replacement, if it asks for more, or why there can be no more.
+/// The limit that the rule gives the container that died first, if it asks for more, or why there can be no more.
 pub fn next_limit(pod: &Pod, cause: Cause, rule: &Rule, facts: &Facts) -> Result<Option<Quantity>, String> {
     let Some(growth) = rule.more_memory.filter(|_| cause == Cause::OutOfMemory) else { return Ok(None) };
-    let (Some((container, Some(limit))), Some(footprint)) = (killed(pod), &pod.details().footprint) else {
+    let (container, _) = *killed(pod).first().ok_or("none of its containers shows that it ran out of memory")?;
+    step(pod, container, growth, facts).map(Some)
+}
+
+pub fn step(pod: &Pod, container: &Text, growth: Growth, facts: &Facts) -> Result<Quantity, String> {
+    let footprint = pod.details().footprint.as_ref();
+    let Some((footprint, limit)) = footprint.and_then(|it| Some((it, limit_of(&it.shape, container)?))) else {
         return Err("its container has no memory limit of its own to raise".into());
     };
+    if facts.previous.iter().flat_map(|guard| &guard.more_memory).any(|steps| steps.lifted) {
+        return Err("there was no room for a larger pod, so its pods have their template's size again".into());
+    }
     if limit >= growth.max {
         return Err(format!("its memory limit of {limit} is not under the rule's moreMemory.max of {}", growth.max));
     }
-    let raised = limit.whole_units() * (100 + i128::from(growth.percent));
-    let wanted = Quantity::of_bytes(divide_up(raised, 100 * MEBIBYTE) * MEBIBYTE).min(growth.max);
-    let size = enlarge(pod, footprint, container, wanted, facts);
-    size.map(|size| Some(size.limit)).map_err(|why| format!("its memory limit cannot be raised above {limit}: {why}"))
+    let raised_by = |percent: i128| {
+        Quantity::of_bytes(divide_up(limit.whole_units() * (100 + percent), 100 * MEBIBYTE) * MEBIBYTE).min(growth.max)
+    };
+    let try_for = |wanted| {
+        let size = enlarge(pod, footprint, container, wanted, facts);
+        size.map(|size| size.limit).map_err(|why| format!("its memory limit cannot be raised above {limit}: {why}"))
+    };
+    let wanted = raised_by(growth.percent.into());
+    let next = try_for(wanted)?;
+    if next < raised_by(MIN_STEP_PERCENT).min(wanted) {
+        return Err(format!("its memory limit of {limit} could be raised only to {next}"));
+    }
+    Ok(next)
 }
 
 /// The largest size up to `wanted` that there is room for, if that is larger than the present one.
@@ -129,18 +152,16 @@ impl<'a> Bounds<'a> {
             own.limits.set(&MEMORY.into(), limit);
             request.into_iter().for_each(|request| own.requests.set(&MEMORY.into(), request));
         }
-        let total = resources::admit(&shape, &self.now.overhead, &self.facts.limits)?;
+        let total = resources::admit(&shape, &self.now.overhead, &self.facts.limits);
+        let total = total.map_err(|why| format!("a larger pod would be refused ({why})"))?;
         if let Some(quota) = self.quota_below_all(&total).filter(|_| self.keeps_to_quota_as_a_whole) {
             return Err(format!("ResourceQuota \"{quota}\" would no longer hold all the workload's pods"));
         }
-        let mut with_headroom = Demands { requests: total.requests.clone(), ..self.now.demands.clone() };
-        let requested = total.requests.get(MEMORY).unwrap_or_default().whole_units();
-        with_headroom.requests.set(&MEMORY.into(), Quantity::of_bytes(requested * 100 / PERCENT_OF_NODE));
+        let demands = Demands { requests: total.requests, ..self.now.demands.clone() };
         let is_above_every_node = self.largest_node.is_some_and(|largest| limit > largest);
-        if is_above_every_node || self.room.capacity(&with_headroom, &self.nodes) < self.capacity {
+        if is_above_every_node || self.room.capacity(&with_headroom(&demands, &[MEMORY]), &self.nodes) < self.capacity {
             return Err("the nodes that suit it are too small".into());
         }
-        let demands = Demands { requests: total.requests, ..with_headroom };
         let footprint = Footprint { shape, demands, overhead: self.now.overhead.clone() };
         Ok(Size { container: container.clone(), limit, request, footprint })
     }

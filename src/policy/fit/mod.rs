@@ -3,4 +3,4 @@
 pub mod memory;
 mod room;
 
-pub use room::{Capacity, Room};
+pub use room::{Capacity, Room, with_headroom};

@@ -56,7 +56,8 @@ impl<'a> Room<'a> {
     pub fn suits(&self, node: &Node, demands: &Demands) -> bool {
         let terms_of = |each: Option<&'a ClaimFacts>| -> Option<&NodeTerms> { each?.volume.as_ref()?.terms.as_ref() };
         let mut terms = self.claims().filter_map(terms_of);
-        node_fit::suits(node, demands) && terms.all(|terms| node_fit::meets_any(node, terms))
+        let has_a_domain = demands.spread_over.iter().all(|label| node.offer.labels.get(label).is_some());
+        has_a_domain && node_fit::suits(node, demands) && terms.all(|terms| node_fit::meets_any(node, terms))
     }
 
     /// Of the nodes that take pods now, leaving out `without`. Our own taint is no obstacle on any other.
@@ -90,6 +91,15 @@ impl<'a> Room<'a> {
         let holds_all = places >= u64::from(self.count) + peers && covers(&offered, &wanted);
         if holds_all { Capacity::WholeWorkload } else { Capacity::SomePods }
     }
+}
+
+/// DaemonSets take a part of every node, so a pod that asks for all of one is never scheduled.
+pub fn with_headroom(demands: &Demands, resources: &[&str]) -> Demands {
+    let mut demands = demands.clone();
+    for (name, amount) in demands.requests.only(|name| resources.contains(&name)).iter() {
+        demands.requests.set(name, amount.times(10).over(9));
+    }
+    demands
 }
 
 fn covers(offered: &ResourceList, wanted: &ResourceList) -> bool {

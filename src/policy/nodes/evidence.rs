@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
+    kinship,
     report::WINDOW,
     sightings::{self, OnNode, Sightings},
 };
@@ -39,15 +40,19 @@ impl NodeFacts {
         sightings.nodes.get(&self.name)
     }
 
+    /// Whether it rests on nothing having succeeded on the node, and something has.
+    pub(super) fn is_refuted(&self, fault: &NodeFault, sightings: &Sightings) -> bool {
+        let has_a_success = self.sighted(sightings).is_some_and(|it| it.last_success >= fault.time);
+        fault.evidence == Some(FaultEvidence::SucceededElsewhere) && has_a_success
+    }
+
     /// Those that its guard holds and those that are new, from after `forgiven`.
     pub(super) fn faults(&self, sightings: &Sightings, forgiven: Time, now: Time) -> Vec<NodeFault> {
         let sighted = self.sighted(sightings);
         let created = self.node.as_ref().map_or(Time::UNKNOWN, |node| node.meta.created);
-        let last_success = sighted.map_or(Time::UNKNOWN, |it| it.last_success);
         let stands = |fault: &&NodeFault| {
             let is_recent = fault.time >= created && fault.time > forgiven && now < fault.time + WINDOW;
-            let is_refuted = fault.evidence == Some(FaultEvidence::SucceededElsewhere) && last_success >= fault.time;
-            fault.evidence.is_some() && is_recent && !is_refuted
+            fault.evidence.is_some() && is_recent && !self.is_refuted(fault, sightings)
         };
         let stored = self.previous().into_iter().flat_map(|status| &status.faults);
         let mut faults = Vec::new();
@@ -57,21 +62,38 @@ impl NodeFacts {
         faults
     }
 
-    /// How many nodes look bad and of how many, if that is several and over a fifth. The fault is then not theirs.
+    /// How many nodes look bad and of how many, if that is so many that the fault is not theirs.
     pub(super) fn outage(&self, faults: &[&NodeFault], sightings: &Sightings) -> Option<(usize, usize)> {
+        let looking_bad = self.others_that_look_bad(faults, sightings)?;
         let total = if self.node.is_some() { self.other_nodes.len() + 1 } else { sightings.nodes.len() };
+        let bad = looking_bad.len() + 1;
+        if bad == 1 || bad * 5 > total {
+            return (bad > 1).then_some((bad, total.max(bad)));
+        }
+        // A pool may be a small part of its cluster.
+        let pool = kinship::pool_of(self.node.as_ref()?, &self.other_nodes);
+        let (bad, total) = (pool.intersection(&looking_bad).count() + 1, pool.len() + 1);
+        (bad > 1 && bad * 2 > total).then_some((bad, total))
+    }
+
+    fn others_that_look_bad<'a>(
+        &'a self,
+        faults: &[&NodeFault],
+        sightings: &'a Sightings,
+    ) -> Option<BTreeSet<&'a Text>> {
         let (from, to) = (faults.first()?.time - SAME_OUTAGE, faults.last()?.time + SAME_OUTAGE);
         let causes: BTreeSet<_> = faults.iter().map(|fault| &fault.cause).collect();
         let is_alike = |other: &&NodeFault| (from..=to).contains(&other.time) && causes.contains(&other.cause);
-        let others = sightings.nodes.iter().filter(|(name, _)| **name != self.name);
-        let counts = others.map(|(_, node)| node.failures.iter().filter(is_alike).count());
-        let (nodes, failures) =
-            counts.filter(|count| *count > 0).fold((0, 0), |(nodes, sum), it| (nodes + 1, sum + it));
-        let failing_alike = if faults.len() * nodes > STANDS_OUT * failures { 0 } else { nodes };
-
-        let statuses = self.other_guards.iter().filter_map(|guard| guard.status.as_ref());
-        let bad = statuses.filter(|status| status.workloads as usize >= ENOUGH).count().max(failing_alike) + 1;
-        (bad > 1 && bad * 5 > total).then_some((bad, total.max(bad)))
+        let counts = sightings.nodes.iter().map(|(name, node)| (name, node.failures.iter().filter(is_alike).count()));
+        let mut failing_alike: Vec<_> = counts.filter(|(name, count)| *count > 0 && **name != self.name).collect();
+        let failures: usize = failing_alike.iter().map(|(_, count)| count).sum();
+        if faults.len() * failing_alike.len() > STANDS_OUT * failures {
+            failing_alike.clear();
+        }
+        let has_enough =
+            |guard: &&Arc<GuardOfNode>| guard.status.as_ref().is_some_and(|it| it.workloads as usize >= ENOUGH);
+        let by_guards = self.other_guards.iter().filter(has_enough).map(|guard| &guard.meta.key.name);
+        Some(failing_alike.into_iter().map(|(name, _)| name).chain(by_guards).collect())
     }
 }
 
@@ -79,9 +101,9 @@ fn is_of_one_namespace<'a>(faults: impl Iterator<Item = &'a NodeFault>) -> bool 
     faults.map(|fault| &fault.namespace).collect::<BTreeSet<_>>().len() < 2
 }
 
-/// A job can print anything, so output counts only beside another namespace's fault.
+/// A job can print anything, so output counts only beside another namespace's.
 pub(super) fn counted(faults: &[NodeFault]) -> Vec<&NodeFault> {
-    let is_alone = is_of_one_namespace(faults.iter());
+    let is_alone = is_of_one_namespace(faults.iter().filter(|fault| fault.evidence == Some(FaultEvidence::Output)));
     faults.iter().filter(|fault| !is_alone || fault.evidence != Some(FaultEvidence::Output)).collect()
 }
 

@@ -49,30 +49,31 @@ pub fn decide(facts: &NodeFacts, sightings: &Sightings, now: Time) -> NodeDecisi
     let release = facts.guard.as_ref().map(|guard| guard.release.clone()).unwrap_or_default();
     let is_released = !release.is_empty() && release != previous.released;
     let held_until = facts.node.as_ref().and_then(|node| node.quarantined_until());
-    let needed_by = facts.sighted(sightings).and_then(|it| it.needed_by.as_ref()).filter(|(_, at)| now < *at + WINDOW);
+    let sighted_need = facts.sighted(sightings).and_then(|it| it.needed.clone());
+    let needed = sighted_need.or(previous.needed.clone()).filter(|need| now < need.time + WINDOW);
 
     let mut forgiven = previous.forgiven.unwrap_or_default();
     let mut verdict = Verdict::of(facts, sightings, forgiven, now);
-    let may_hold = facts.may_quarantine && needed_by.is_none() && verdict.outage.is_none();
+    let may_hold = facts.may_quarantine && needed.is_none() && verdict.outage.is_none();
     // Its time was over, or a person has taken the taint off. Only new faults bring that back.
     let has_served = previous.phase == NodePhase::Quarantined && held_until.is_none() && may_hold;
+    let mut last = last_quarantine(&previous, held_until, now);
     if is_released || has_served {
         forgiven = now;
         verdict = Verdict::of(facts, sightings, forgiven, now);
+        last = last.map(|it| Quarantine { until: it.until.min(now), ..it });
     }
-    let why_not_held = match (&facts.node, needed_by) {
+    let why_not_held = match (&facts.node, &needed) {
         _ if held_until.is_some() || !facts.may_quarantine || !verdict.is_suspect() => None,
-        (_, Some((workload, _))) => Some(format!("{workload} cannot run without it")),
+        (_, Some(need)) => Some(format!("{} cannot run without it", need.by)),
         _ if verdict.may_be_staged => Some("one namespace alone could have brought this about".into()),
         (node, None) => node.as_ref().and_then(|node| quarantine::why_it_is_needed(node, facts)),
     };
-    let last = last_quarantine(&previous, held_until, now);
+    let is_acquitted = !verdict.is_suspect() && previous.faults.iter().any(|fault| facts.is_refuted(fault, sightings));
     let taint = match held_until {
-        Some(until) => {
-            (may_hold && !is_released && now < until && until <= now + 2 * quarantine::MAX_LENGTH).then_some(until)
-        }
-        None => (may_hold && verdict.is_suspect() && why_not_held.is_none())
-            .then(|| now + quarantine::length(last.map_or(1, |last| last.count.saturating_add(1)))),
+        _ if !may_hold || is_released || is_acquitted => None,
+        Some(until) => (now < until && until <= now + 2 * quarantine::MAX_LENGTH).then_some(until),
+        None => (verdict.is_suspect() && why_not_held.is_none()).then(|| next_end(last, now)),
     };
     let phase = match held_until {
         Some(_) => NodePhase::Quarantined,
@@ -82,7 +83,7 @@ pub fn decide(facts: &NodeFacts, sightings: &Sightings, now: Time) -> NodeDecisi
 
     let ends = verdict.faults.iter().map(|fault| fault.time + WINDOW);
     let ends = ends.chain([forgiven + WINDOW]).chain(last.map(remembered_until)).chain(taint);
-    let next_end = ends.filter(|end| *end > now).min();
+    let next_change = ends.filter(|end| *end > now).min();
     let status = NodeGuardStatus {
         phase,
         since: if phase == previous.phase { previous.since.or(now) } else { now },
@@ -90,18 +91,27 @@ pub fn decide(facts: &NodeFacts, sightings: &Sightings, now: Time) -> NodeDecisi
         message: message(&verdict, held_until, why_not_held, facts).into(),
         workloads: verdict.workloads as u32,
         quarantine: last,
+        needed,
         forgiven: forgiven.known(),
         released: if release.is_empty() { previous.released } else { release },
         faults: verdict.faults,
     };
     let poll = (verdict.workloads >= ENOUGH || held_until.is_some()).then(|| now + poll_interval(facts));
-    let is_wanted = next_end.is_some() || held_until.is_some();
-    NodeDecision { status: is_wanted.then_some(status), taint, requeue_at: sooner(next_end, poll, now) }
+    let is_wanted = next_change.is_some() || held_until.is_some();
+    NodeDecision { status: is_wanted.then_some(status), taint, requeue_at: sooner(next_change, poll, now) }
 }
 
 /// Each look is a walk through all the nodes, so the more there are to look at, the rarer it is.
 fn poll_interval(facts: &NodeFacts) -> Seconds {
     POLL * (1 + facts.other_guards.len() as Seconds / 20)
+}
+
+/// One that was only interrupted goes on to its own end.
+fn next_end(last: Option<Quarantine>, now: Time) -> Time {
+    match last {
+        Some(last) if now < last.until => last.until,
+        _ => now + quarantine::length(last.map_or(1, |last| last.count.saturating_add(1))),
+    }
 }
 
 /// A node that fails again by then is held for twice as long.
@@ -111,14 +121,12 @@ fn remembered_until(last: Quarantine) -> Time {
 
 /// The taint is the record, so that a crash between the two writes loses nothing.
 fn last_quarantine(previous: &NodeGuardStatus, held_until: Option<Time>, now: Time) -> Option<Quarantine> {
-    let (stored, was_held) = (previous.quarantine, previous.phase == NodePhase::Quarantined);
+    let stored = previous.quarantine;
     let count = stored.map_or(0, |last| last.count.min(1000));
     match held_until {
-        Some(until) if was_held => Some(Quarantine { until, count: count.max(1) }),
+        Some(until) if stored.is_some_and(|last| last.until == until) => stored,
         Some(until) => Some(Quarantine { until, count: count + 1 }),
-        None => {
-            stored.map(|it| Quarantine { until: it.until.min(now), count }).filter(|it| now < remembered_until(*it))
-        }
+        None => stored.filter(|last| now < remembered_until(*last)),
     }
 }
 
@@ -133,7 +141,7 @@ fn message(verdict: &Verdict, held_until: Option<Time>, why_not_held: Option<Str
     };
     let name = &facts.name;
     match (held_until, verdict.outage, why_not_held) {
-        (Some(until), ..) => format!("{seen}. It takes no new pods until {until}, or `jobwarden release node/{name}`"),
+        (Some(until), ..) => format!("{seen}. Its taint lasts until {until}, or until `jobwarden release node/{name}`"),
         (_, Some((bad, total)), _) => {
             format!("{seen}. {bad} of {total} nodes fail, so the fault is not taken for theirs")
         }

@@ -5,6 +5,7 @@
 
 mod evidence;
 mod judgement;
+mod kinship;
 mod quarantine;
 mod report;
 mod sightings;

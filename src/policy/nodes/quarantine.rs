@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::NodeFacts;
+use super::{evidence::NodeFacts, kinship};
 use crate::{
     api::{Quantity, Seconds, Text},
     records::Node,
@@ -10,7 +10,6 @@ use crate::{
 
 const FIRST_LENGTH: Seconds = 3600;
 pub const MAX_LENGTH: Seconds = 24 * FIRST_LENGTH;
-const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// Of the quarantine with this number in its row.
 pub fn length(count: u32) -> Seconds {
@@ -33,8 +32,8 @@ pub fn why_it_is_needed(node: &Node, facts: &NodeFacts) -> Option<String> {
     }
     let is_shared =
         |name: &Text, value: &Text| stand_ins.iter().any(|other| other.offer.labels.get(name) == Some(value));
-    let mut labels = node.offer.labels.0.iter();
-    let (name, value) = labels.find(|(name, value)| !is_shared(name, value) && !tells_nodes_apart(name, facts))?;
+    let labels = kinship::labels_of_its_kind(node, &facts.other_nodes);
+    let (name, value) = labels.into_iter().find(|(name, value)| !is_shared(name, value))?;
     Some(format!("it is the last healthy node of its size with {name}={value}"))
 }
 
@@ -44,12 +43,4 @@ fn offers_as_much(other: &Node, node: &Node) -> bool {
         other.offer.allocatable.get(name).unwrap_or_default().times(10) >= amount.times(9)
     };
     node.offer.allocatable.iter().all(has_nearly) && other.offer.taints.iter().all(|it| node.offer.taints.contains(it))
-}
-
-/// Whether the label names a machine, and not a kind of machine.
-fn tells_nodes_apart(label: &Text, facts: &NodeFacts) -> bool {
-    let all = facts.other_nodes.iter().chain(&facts.node);
-    let values: Vec<_> = all.filter_map(|node| node.offer.labels.get(label)).collect();
-    let different = values.iter().collect::<BTreeSet<_>>().len();
-    *label == HOSTNAME || different >= 3 && different * 10 >= values.len() * 9
 }

@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::{FaultEvidence, NodeFault, Seconds, Text, Time},
-    policy::{Cause, Facts, detect, finding::Finding, fit::Room},
+    policy::{
+        Cause, Facts, detect,
+        finding::Finding,
+        fit::{Room, with_headroom},
+    },
     records::{Kind, Node, Pod, PodFacts, PodPhase, Trouble},
 };
 
@@ -55,7 +59,7 @@ impl Report {
             let evidence = own_evidence(each, finding).or(elsewhere.then_some(FaultEvidence::SucceededElsewhere));
             report.add_failure(&pod.node, fault(finding, evidence, facts, now));
         }
-        report.needed.extend(needed_nodes(facts).into_iter().map(|node| (node, name_of(facts))));
+        report.needed.extend(needed_nodes(facts, now).into_iter().map(|node| (node, name_of(facts))));
         report
     }
 
@@ -134,7 +138,7 @@ fn own_evidence(each: &PodFacts, finding: &Finding) -> Option<FaultEvidence> {
 }
 
 /// The quarantined nodes without which less of the workload could run.
-fn needed_nodes(facts: &Facts) -> BTreeSet<Text> {
+fn needed_nodes(facts: &Facts, now: Time) -> BTreeSet<Text> {
     let is_held = |node: &Node| node.quarantined_until().is_some();
     let mut needed = BTreeSet::new();
     if !facts.needs.nodes.iter().any(|node| is_held(node)) {
@@ -145,7 +149,12 @@ fn needed_nodes(facts: &Facts) -> BTreeSet<Text> {
     for pod in one_of_each_role.into_values() {
         let Some(demands) = &pod.details().demands else { continue };
         let room = Room::new(pod, facts);
-        if room.capacity_now(demands, is_held) < room.capacity_now(demands, |_| false) {
+        let said = pod.details().unschedulable.as_ref().map_or("", |note| note.message.as_str());
+        // A tainted node still counts as a place to spread to.
+        let cannot_spread = !demands.spread_over.is_empty() && said.contains("topology spread");
+        let headroom: &[_] = if now >= pod.meta.created + BLOCKED_FOR { &["cpu", "memory"] } else { &[] };
+        let without_them = room.capacity_now(&with_headroom(demands, headroom), is_held);
+        if cannot_spread || without_them < room.capacity_now(demands, |_| false) {
             let suitable = room.nodes().filter(|node| is_held(node) && room.suits(node, demands));
             needed.extend(suitable.map(|node| node.name().clone()));
         }

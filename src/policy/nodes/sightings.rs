@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::report::{Report, WINDOW};
-use crate::api::{NodeFault, Seconds, Text, Time};
+use crate::api::{NodeFault, NodeNeed, Seconds, Text, Time};
 
 const MAX_FAULTS: usize = 32;
 const SWEEP_INTERVAL: Seconds = 60;
@@ -12,8 +12,7 @@ const SWEEP_INTERVAL: Seconds = 60;
 pub struct OnNode {
     pub failures: Vec<NodeFault>,
     pub last_success: Time,
-    /// A workload that could not run without the node, and when that was last seen.
-    pub needed_by: Option<(Text, Time)>,
+    pub needed: Option<NodeNeed>,
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +60,7 @@ impl Sightings {
             }
         }
         for (node, workload) in report.needed {
-            self.nodes.entry(node.clone()).or_default().needed_by = Some((workload, now));
+            self.nodes.entry(node.clone()).or_default().needed = Some(NodeNeed { by: workload, time: now });
             changed.push(node);
         }
         changed
@@ -74,8 +73,8 @@ impl Sightings {
         self.swept = now;
         self.nodes.retain(|_, node| {
             node.failures.retain(|fault| now < fault.time + WINDOW);
-            node.needed_by.take_if(|(_, time)| now >= *time + WINDOW);
-            !node.failures.is_empty() || node.needed_by.is_some() || now < node.last_success + WINDOW
+            node.needed.take_if(|need| now >= need.time + WINDOW);
+            !node.failures.is_empty() || node.needed.is_some() || now < node.last_success + WINDOW
         });
     }
 

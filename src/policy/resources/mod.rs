@@ -80,7 +80,8 @@ fn check_pod(template: &PodShape, pod: &PodShape, total: &Requirements, limits: 
 /// What a pod that has its defaults comes to in all, or why the API server would refuse it.
 pub fn admit(pod: &PodShape, overhead: &ResourceList, limits: &Limits) -> Result<Requirements, String> {
     let total = limit_range::with_overhead(pod, overhead);
-    check_pod(pod, pod, &total, limits).map_err(|violation| violation.message)?;
+    let without_its_fix = |message: &str| message.rsplit_once(". ").map_or(message, |(what, _)| what).to_owned();
+    check_pod(pod, pod, &total, limits).map_err(|violation| without_its_fix(&violation.message))?;
     Ok(total)
 }
 

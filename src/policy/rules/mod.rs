@@ -9,6 +9,6 @@ mod streaks;
 
 pub use evaluator::{Counting, Evaluator, RuleMatch};
 pub use policy::{Authority, Policy};
-pub use rule::Rule;
+pub use rule::{Growth, Rule};
 pub use selection::{Selected, select};
 pub use streaks::Streaks;

@@ -56,7 +56,7 @@ impl NewEvent {
     }
 
     pub fn withdrawn(pod: &Pod) -> Self {
-        let message = format!("Pod \"{}\" found no other node, and is replaced by one that avoids none", pod.name());
+        let message = format!("Pod \"{}\" found no node as jobwarden had changed it, and is replaced", pod.name());
         Self::new(EventType::Normal, names::WITHDRAWN, message, &pod.meta.uid)
     }
 

@@ -27,6 +27,7 @@ fn the_term_is_required_only_where_the_other_nodes_can_do_as_much() {
     let (none, plain) = (|| json!({}), || other(json!({})));
     let near = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": {}}]);
     let apart = on_one_cpu(json!({"affinity": {"podAntiAffinity": {REQUIRED: near}}}));
+    let spread = |rest| on_one_cpu(json!({"topologySpreadConstraints": [merged(near[0].clone(), rest)]}));
     let host_port = json!({"template": template(json!({"ports": [{"hostPort": 80}]}))});
     let tainted = |key: &str| other(json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}));
     let with_claim = on_one_cpu(json!({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}));
@@ -65,6 +66,9 @@ fn the_term_is_required_only_where_the_other_nodes_can_do_as_much() {
         ("one pod that keeps apart", apart, plain(), "required"),
         ("two pods on one host port", merged(host_port, pods(2)), plain(), "preferred"),
         ("a pod affinity", on_one_cpu(json!({"affinity": {"podAffinity": {REQUIRED: near}}})), plain(), "preferred"),
+        ("a spread", spread(json!({})), plain(), "required"),
+        ("a spread over two domains", spread(json!({"minDomains": 2})), plain(), "preferred"),
+        ("a spread by a label that the other lacks", spread(json!({"topologyKey": "pool"})), plain(), "preferred"),
         ("a volume on the bad node", with_claim.clone(), volume_in("a"), "preferred"),
         ("a volume on the other", with_claim, volume_in("b"), "required"),
         (

@@ -131,10 +131,52 @@ fn pinned_pods_one_workload_and_maintenance_condemn_no_node() {
 #[test]
 fn a_success_on_the_node_clears_what_rested_on_there_being_none() {
     let mut fleet = Fleet::of(10);
-    (0..3).for_each(|_| fleet.run("ns", json!({}), &[(0, exit(1)), (1, exit(0))]));
-    assert_eq!(fleet.phase(0), "Suspect");
+    for namespace in ["a", "b", "c"] {
+        fleet.run(namespace, json!({}), &[(0, exit(1)), (1, exit(0))]);
+    }
+    assert_eq!(fleet.phase(0), "Quarantined");
     fleet.run("other", json!({}), &[(0, exit(0))]);
-    assert_eq!(fleet.phase(0), "");
+    assert_eq!(fleet.phase(0), "Watched");
+}
+
+#[test]
+fn one_namespaces_output_does_not_count_beside_anothers_rejection() {
+    let mut fleet = Fleet::of(10);
+    (0..3).for_each(|_| fleet.run("liar", json!({}), &[(0, ecc_error())]));
+    fleet.reject(0, 1);
+    assert_eq!(fleet.phase(0), "Watched");
+}
+
+#[test]
+fn what_fails_on_most_of_a_small_pool_is_not_its_nodes_fault() {
+    for (failing, expected) in [(2, "Quarantined"), (3, "Watched")] {
+        let mut fleet = Fleet::of(40);
+        for node in 0..4 {
+            fleet.world.edit(&Fleet::key(Kind::NODE, node), json!({"metadata": {"labels": {"pool": "gpu"}}}));
+        }
+        (0..failing).for_each(|node| fleet.reject(node, 3));
+        assert_eq!(fleet.phase(0), expected);
+    }
+}
+
+#[test]
+fn a_quarantine_that_is_interrupted_keeps_its_end_and_a_need_outlasts_the_leader() {
+    let mut fleet = Fleet::of(10);
+    fleet.reject(0, 3);
+    fleet.judge(0);
+    fleet.may_quarantine = false;
+    fleet.world.wait(100);
+    assert_eq!(fleet.phase(0), "Suspect");
+    fleet.may_quarantine = true;
+    assert_eq!((fleet.phase(0), fleet.held_for(0)), ("Quarantined".into(), 3500));
+
+    let mut cannot_spread = unscheduled(START);
+    cannot_spread["conditions"][0]["message"] = "9 node(s) didn't match pod topology spread constraints".into();
+    let spread = json!({"topologySpreadConstraints": [{"topologyKey": "kubernetes.io/hostname"}]});
+    fleet.run("ns", on_one_cpu(spread), &[(0, cannot_spread)]);
+    assert_eq!(fleet.phase(0), "Suspect");
+    fleet.sightings = Sightings::default();
+    assert_eq!(fleet.phase(0), "Suspect");
 }
 
 #[test]
@@ -196,7 +238,7 @@ fn the_last_node_of_its_kind_is_not_held() {
         (10, json!({"status": {"allocatable": {"example.com/gpu": 8}}}), "no other healthy node"),
         (10, json!({"status": {"allocatable": {"memory": "64Gi"}}}), "no other healthy node"),
         (10, json!({"metadata": {"labels": {"pool": "fast"}}}), "with pool=fast"),
-        (10, json!({"status": {"allocatable": {"memory": "8200Mi"}}}), "It takes no new pods"),
+        (10, json!({"status": {"allocatable": {"memory": "8200Mi"}}}), "Its taint lasts"),
     ];
     for (count, node, expected) in rows {
         let mut fleet = Fleet::of(count);

@@ -127,7 +127,7 @@ fn the_size_outlasts_the_pods_and_the_guard_shows_what_worked_or_what_was_tried(
     tightened.add(limit_range("cap", json!({"max": {"memory": "1200Mi"}})));
     assert_eq!(memory_of(&tightened.next_pod(&job)), "1200Mi/1200Mi");
 
-    let tried = "Memory limits tried for container \"main\": 1Gi, 1536Mi";
+    let tried = "Memory limits given to container \"main\": 1Gi, 1536Mi";
     let worked = format!("{tried}. It succeeded with 1536Mi, so put that in its manifest");
     for (status, r#type, expected) in
         [(exited(0, &world.stamp()), "Complete", &*worked), (out_of_memory(&world.stamp()), "Failed", tried)]
@@ -139,6 +139,37 @@ fn the_size_outlasts_the_pods_and_the_guard_shows_what_worked_or_what_was_tried(
         world.objects.retain(|_, object| object["kind"] != "Pod");
         assert!(message.ends_with(expected) && world.decide(&job).status.message == message, "{message}");
     }
+}
+
+#[test]
+fn a_larger_pod_that_finds_no_room_for_half_an_hour_has_its_own_size_again() {
+    for is_refused in [false, true] {
+        let (mut world, job) = under("9Gi", sized("1Gi", Some("1Gi")), vec![]);
+        attempt(&mut world, &job);
+        if is_refused {
+            let refusal =
+                "pods \"a\" is forbidden: exceeded quota: q, requested: memory=2, used: memory=3, limited: memory=4";
+            world.wait(1).add_event(&job, "FailedCreate", refusal);
+        } else {
+            world.add(merged(world.next_pod(&job), json!({"status": unscheduled(world.now)})));
+        }
+        world.decide(&job);
+        world.wait(1799).decide(&job);
+        assert_eq!(memory_of(&world.next_pod(&job)), "1536Mi/1536Mi");
+        assert_eq!(outcome(&world.wait(1).decide(&job)), if is_refused { "" } else { "Withdraw" });
+        assert_eq!(sizes_tried(&mut world, &job), ["1Gi/1Gi"]);
+    }
+}
+
+#[test]
+fn every_container_that_died_is_raised() {
+    let container = |name| json!({"name": name, "resources": {"limits": {"memory": "1Gi"}}});
+    let (mut world, job) =
+        under("9Gi", json!({"template": {"spec": {"containers": (["a", "b", "c"].map(container))}}}), vec![]);
+    let died = |name| merged(out_of_memory(&world.stamp())["containerStatuses"][0].take(), json!({"name": name}));
+    let status = json!({"phase": "Failed", "containerStatuses": (["a", "c"].map(died))});
+    world.add(merged(world.next_pod(&job), json!({"status": retried(status, "OutOfMemory", "the-rule", START)})));
+    assert_eq!(world.next_pod(&job)["metadata"]["annotations"]["jobwarden.dev/more-memory"], "a=1536Mi,c=1536Mi");
 }
 
 #[test]
@@ -182,6 +213,6 @@ proptest! {
         let sizes: Vec<_> = sizes_tried(&mut world, &job).iter().filter_map(|it| it.split_once('/')).map(|(a, b)| (bytes(a), bytes(b))).collect();
         let ceiling = i128::from(max.min(cap).min(hard).max(limit)) * 1_000_000;
         prop_assert!(sizes.is_sorted_by(|a, b| a.1 < b.1) && sizes.iter().all(|(request, limit)| request <= limit && *limit <= request * 3));
-        prop_assert!((ceiling - (1 << 20)..=ceiling).contains(&sizes.last().unwrap().1), "{sizes:?}");
+        prop_assert!((ceiling * 98 / 100 - (2 << 20)..=ceiling).contains(&sizes.last().unwrap().1), "{sizes:?}");
     }
 }
