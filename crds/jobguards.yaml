@@ -108,7 +108,7 @@ spec:
                 type: string
               conditions:
                 default: []
-                description: "`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected` and `Outdated`."
+                description: "`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected`, `Outdated`, and under a policy with `progress`, `ProgressWatched`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -308,8 +308,16 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress` since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: "Once a log has matched `stopPattern`: when the newest of its pods was made."
                     format: date-time
                     type: string
                   released:
@@ -388,6 +396,11 @@ spec:
                     container:
                       description: The container that ran out of memory.
                       type: string
+                    lifted:
+                      description: >-
+                        True once there has been no room for a larger pod for half an hour. New pods
+                        then have their template's size.
+                      type: boolean
                     limits:
                       description: Its limits in order, from the first that was too small. New pods get the last.
                       items:
@@ -404,6 +417,31 @@ spec:
                   - limits
                   type: object
                 type: array
+              output:
+                description: "The lines that tell why a container failed, with line breaks: of the first pod to fail, the last time that any did."
+                type: string
+              outputSource:
+                description: Whose output that is.
+                properties:
+                  container:
+                    description: Its container.
+                    type: string
+                  fromLog:
+                    default: false
+                    description: Whether the output is from its log, and not from its termination message.
+                    type: boolean
+                  pod:
+                    description: The pod that failed.
+                    type: string
+                  time:
+                    description: When that exited.
+                    format: date-time
+                    type: string
+                required:
+                - container
+                - pod
+                - time
+                type: object
               phase:
                 description: "`Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked."
                 enum:

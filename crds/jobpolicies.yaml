@@ -75,6 +75,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -98,8 +128,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -176,6 +206,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -218,7 +259,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -425,6 +466,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -448,8 +519,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -526,6 +597,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -568,7 +650,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:

@@ -98,6 +98,22 @@ spec:
               message:
                 description: What was seen, and what follows from it.
                 type: string
+              needed:
+                description: >-
+                  A workload that could not be placed without the node. That keeps it out of
+                  quarantine for an hour.
+                properties:
+                  by:
+                    description: The workload, as `Kind/name`.
+                    type: string
+                  time:
+                    description: When it waited.
+                    format: date-time
+                    type: string
+                required:
+                - by
+                - time
+                type: object
               phase:
                 description: "`Suspect`: the node is taken to be at fault, and new pods prefer others. `Quarantined`: it has jobwarden's taint."
                 enum:
@@ -113,7 +129,7 @@ spec:
                     format: int32
                     type: integer
                   until:
-                    description: When it ends, or ended.
+                    description: When it ends, also if the taint is off for the time being.
                     format: date-time
                     type: string
                 required:

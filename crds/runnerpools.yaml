@@ -117,8 +117,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -195,6 +195,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -237,7 +248,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -433,8 +444,16 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress` since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: "Once a log has matched `stopPattern`: when the newest of its pods was made."
                     format: date-time
                     type: string
                   released:

@@ -170,6 +170,38 @@ spec:
                   applies, and then the first name.
                 format: int32
                 type: integer
+              progress:
+                description: 'When a workload that runs has hung. Absent: it is never
+                  `NoProgress`.'
+                properties:
+                  pattern:
+                    description: 'A regular expression for the lines of a log that
+                      are a sign. Absent: any line is.'
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: The same, until the first sign after a container
+                      has started. Defaults to `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload
+                      may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: For how long none of its pods may show a sign of
+                      progress. The workload's annotation `jobwarden.dev/progress-timeout`
+                      overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: 'For each finding, the first rule that matches, with
                   its `for` and `count` met, decides. Absent: retry infrastructure
@@ -202,8 +234,8 @@ spec:
                       type: integer
                     for:
                       description: How long a finding that blocks must have held.
-                        Defaults to `stuckAfter`. It does not apply to a pod that
-                        has failed.
+                        Defaults to `stuckAfter`, and to no time for `NoProgress`.
+                        It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -281,6 +313,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: Regular expressions, searched for in a failed
+                            container's termination message, and in the end of its
+                            log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -325,7 +368,7 @@ spec:
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
-                          || has(self.messagePatterns)
+                          || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: 'With `Retry`: after `OutOfMemory`, raise the memory
                         limit and request of the container that died. There is no
@@ -585,6 +628,38 @@ spec:
                   applies, and then the first name.
                 format: int32
                 type: integer
+              progress:
+                description: 'When a workload that runs has hung. Absent: it is never
+                  `NoProgress`.'
+                properties:
+                  pattern:
+                    description: 'A regular expression for the lines of a log that
+                      are a sign. Absent: any line is.'
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: The same, until the first sign after a container
+                      has started. Defaults to `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload
+                      may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: For how long none of its pods may show a sign of
+                      progress. The workload's annotation `jobwarden.dev/progress-timeout`
+                      overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: 'For each finding, the first rule that matches, with
                   its `for` and `count` met, decides. Absent: retry infrastructure
@@ -617,8 +692,8 @@ spec:
                       type: integer
                     for:
                       description: How long a finding that blocks must have held.
-                        Defaults to `stuckAfter`. It does not apply to a pod that
-                        has failed.
+                        Defaults to `stuckAfter`, and to no time for `NoProgress`.
+                        It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -696,6 +771,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: Regular expressions, searched for in a failed
+                            container's termination message, and in the end of its
+                            log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -740,7 +826,7 @@ spec:
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
-                          || has(self.messagePatterns)
+                          || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: 'With `Retry`: after `OutOfMemory`, raise the memory
                         limit and request of the container that died. There is no
@@ -1007,8 +1093,8 @@ spec:
                 type: string
               conditions:
                 default: []
-                description: '`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected`
-                  and `Outdated`.'
+                description: '`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected`,
+                  `Outdated`, and under a policy with `progress`, `ProgressWatched`.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -1217,8 +1303,18 @@ spec:
                     description: The resource version up to which ended pods were
                       counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress`
+                      since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: 'Once a log has matched `stopPattern`: when the newest
+                      of its pods was made.'
                     format: date-time
                     type: string
                   released:
@@ -1297,6 +1393,10 @@ spec:
                     container:
                       description: The container that ran out of memory.
                       type: string
+                    lifted:
+                      description: True once there has been no room for a larger pod
+                        for half an hour. New pods then have their template's size.
+                      type: boolean
                     limits:
                       description: Its limits in order, from the first that was too
                         small. New pods get the last.
@@ -1315,6 +1415,33 @@ spec:
                   - limits
                   type: object
                 type: array
+              output:
+                description: 'The lines that tell why a container failed, with line
+                  breaks: of the first pod to fail, the last time that any did.'
+                type: string
+              outputSource:
+                description: Whose output that is.
+                properties:
+                  container:
+                    description: Its container.
+                    type: string
+                  fromLog:
+                    default: false
+                    description: Whether the output is from its log, and not from
+                      its termination message.
+                    type: boolean
+                  pod:
+                    description: The pod that failed.
+                    type: string
+                  time:
+                    description: When that exited.
+                    format: date-time
+                    type: string
+                required:
+                - container
+                - pod
+                - time
+                type: object
               phase:
                 description: '`Stuck`: a finding outside class `Waiting` has blocked
                   the workload for over `stuckAfter`. `Outdated`: it is parked.'
@@ -1510,6 +1637,38 @@ spec:
                   applies, and then the first name.
                 format: int32
                 type: integer
+              progress:
+                description: 'When a workload that runs has hung. Absent: it is never
+                  `NoProgress`.'
+                properties:
+                  pattern:
+                    description: 'A regular expression for the lines of a log that
+                      are a sign. Absent: any line is.'
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: The same, until the first sign after a container
+                      has started. Defaults to `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload
+                      may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: For how long none of its pods may show a sign of
+                      progress. The workload's annotation `jobwarden.dev/progress-timeout`
+                      overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: 'For each finding, the first rule that matches, with
                   its `for` and `count` met, decides. Absent: retry infrastructure
@@ -1542,8 +1701,8 @@ spec:
                       type: integer
                     for:
                       description: How long a finding that blocks must have held.
-                        Defaults to `stuckAfter`. It does not apply to a pod that
-                        has failed.
+                        Defaults to `stuckAfter`, and to no time for `NoProgress`.
+                        It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -1621,6 +1780,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: Regular expressions, searched for in a failed
+                            container's termination message, and in the end of its
+                            log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -1665,7 +1835,7 @@ spec:
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
-                          || has(self.messagePatterns)
+                          || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: 'With `Retry`: after `OutOfMemory`, raise the memory
                         limit and request of the container that died. There is no
@@ -1882,6 +2052,38 @@ spec:
                   applies, and then the first name.
                 format: int32
                 type: integer
+              progress:
+                description: 'When a workload that runs has hung. Absent: it is never
+                  `NoProgress`.'
+                properties:
+                  pattern:
+                    description: 'A regular expression for the lines of a log that
+                      are a sign. Absent: any line is.'
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: The same, until the first sign after a container
+                      has started. Defaults to `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload
+                      may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: For how long none of its pods may show a sign of
+                      progress. The workload's annotation `jobwarden.dev/progress-timeout`
+                      overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: 'For each finding, the first rule that matches, with
                   its `for` and `count` met, decides. Absent: retry infrastructure
@@ -1914,8 +2116,8 @@ spec:
                       type: integer
                     for:
                       description: How long a finding that blocks must have held.
-                        Defaults to `stuckAfter`. It does not apply to a pod that
-                        has failed.
+                        Defaults to `stuckAfter`, and to no time for `NoProgress`.
+                        It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -1993,6 +2195,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: Regular expressions, searched for in a failed
+                            container's termination message, and in the end of its
+                            log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -2037,7 +2250,7 @@ spec:
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
-                          || has(self.messagePatterns)
+                          || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: 'With `Retry`: after `OutOfMemory`, raise the memory
                         limit and request of the container that died. There is no
@@ -2292,6 +2505,21 @@ spec:
               message:
                 description: What was seen, and what follows from it.
                 type: string
+              needed:
+                description: A workload that could not be placed without the node.
+                  That keeps it out of quarantine for an hour.
+                properties:
+                  by:
+                    description: The workload, as `Kind/name`.
+                    type: string
+                  time:
+                    description: When it waited.
+                    format: date-time
+                    type: string
+                required:
+                - by
+                - time
+                type: object
               phase:
                 description: '`Suspect`: the node is taken to be at fault, and new
                   pods prefer others. `Quarantined`: it has jobwarden''s taint.'
@@ -2309,7 +2537,8 @@ spec:
                     format: int32
                     type: integer
                   until:
-                    description: When it ends, or ended.
+                    description: When it ends, also if the taint is off for the time
+                      being.
                     format: date-time
                     type: string
                 required:
@@ -2665,8 +2894,8 @@ spec:
                       type: integer
                     for:
                       description: How long a finding that blocks must have held.
-                        Defaults to `stuckAfter`. It does not apply to a pod that
-                        has failed.
+                        Defaults to `stuckAfter`, and to no time for `NoProgress`.
+                        It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -2744,6 +2973,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: Regular expressions, searched for in a failed
+                            container's termination message, and in the end of its
+                            log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -2788,7 +3028,7 @@ spec:
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
-                          || has(self.messagePatterns)
+                          || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: 'With `Retry`: after `OutOfMemory`, raise the memory
                         limit and request of the container that died. There is no
@@ -2990,8 +3230,18 @@ spec:
                     description: The resource version up to which ended pods were
                       counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress`
+                      since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: 'Once a log has matched `stopPattern`: when the newest
+                      of its pods was made.'
                     format: date-time
                     type: string
                   released:

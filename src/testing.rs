@@ -17,8 +17,9 @@ use crate::{
     policy::{
         self, Access, Action, Decision, Facts, admission,
         pool::{Pool, PoolDecision},
+        pulse::Reading,
     },
-    records::{Key, Kind, Pod, Scope},
+    records::{Key, Kind, Pod, Scope, log},
     webhook::changes,
 };
 
@@ -48,14 +49,24 @@ pub struct World {
     pub now: Time,
     pub access: Arc<Access>,
     pub registry: Arc<Registry>,
+    /// By the name of the pod. They are read only if `access` says so.
+    pub logs: BTreeMap<&'static str, String>,
+    pub reading: Option<Reading>,
     version: u64,
 }
 
 impl World {
     pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
         let access = Arc::new(Access { complete: Registry::bundled().all().collect(), ..Access::default() });
-        let mut world =
-            Self { objects: BTreeMap::new(), now: START, access, registry: Registry::bundled().clone(), version: 0 };
+        let mut world = Self {
+            objects: BTreeMap::new(),
+            now: START,
+            access,
+            registry: Registry::bundled().clone(),
+            logs: BTreeMap::new(),
+            reading: None,
+            version: 0,
+        };
         for object in objects {
             world.add(object);
         }
@@ -132,7 +143,15 @@ impl World {
     }
 
     pub fn facts(&self, workload: &Value) -> Facts {
-        self.store().facts(&self.key(workload), &self.access, self.now).unwrap()
+        let mut store = self.store();
+        let gather = |store: &Store| store.facts(&self.key(workload), &self.access, self.now).unwrap();
+        let facts = gather(&store);
+        let needs = policy::output::needs(&facts, self.now);
+        for failed in &needs {
+            let log = self.logs.get(failed.run.pod.name.as_str()).map_or("", String::as_str);
+            store.add_log(failed, log::end_of(log.lines()).into());
+        }
+        Facts { reading: self.reading.clone(), ..if needs.is_empty() { facts } else { gather(&store) } }
     }
 
     /// Decides, and stores the guard. It also checks that a second pass would write nothing.
@@ -191,6 +210,15 @@ impl World {
             Action::ClearStartTime(job) => (&job.key, patches::no_start_time()),
             Action::SetActive { admission, active, revision } => {
                 (&admission.meta.key, patches::activation(*active, *revision))
+            }
+            Action::Suspend { mark, .. } | Action::Resume(mark) => (&key, adapter.restart_by_suspension_patch(mark)),
+            Action::Untrack { pod, cause, message, rule } => {
+                let conditions = patches::pod_conditions(cause.name(), message, Some(rule), self.now);
+                (&pod.meta.key, json!({"metadata": {"finalizers": null}, "status": {"conditions": conditions}}))
+            }
+            Action::LetGo(pod) => {
+                let status = patches::restarted_as_peer(self.now)["status"].take();
+                (&pod.meta.key, json!({"metadata": {"finalizers": null}, "status": status}))
             }
             Action::Stop(meta) => return drop(self.objects.remove(&meta.key)),
             other => panic!("the world cannot {other:?}"),

@@ -376,3 +376,38 @@ fn a_mistake_in_a_declaration_that_is_being_tried_does_not_pass_unnoticed() {
         assert!(code == expected && error.contains(phrase), "{code}: {error}");
     }
 }
+
+#[test]
+fn the_logs_in_a_dumps_folder_are_read_wherever_its_tool_puts_them() {
+    let dump = fs::read_to_string("tests/cases/exit-7.json").unwrap();
+    let objects: Value = serde_json::from_str(&dump).unwrap();
+    let pod = items(&objects["items"]).iter().find(|object| object["kind"] == "Pod").unwrap();
+    let [namespace, name] = ["namespace", "name"].map(|field| text(&pod["metadata"][field]));
+    let container = text(&pod["spec"]["containers"][0]["name"]);
+    let log = format!("{}\n{}", "\u{0}".repeat(100_000), traceback(ECC_ERROR));
+    let section = |container: &str, log: &str| {
+        let marker = format!("logs for container {container} of pod {namespace}/{name} ====\n");
+        format!("==== START {marker}{log}==== END {marker}")
+    };
+    let rows = [
+        (format!("{namespace}/{name}/logs.txt"), section("other", "ValueError: no\n") + &section(container, &log)),
+        (format!("bundle/cluster-resources/pods/logs/{namespace}/{name}/{container}.log"), log.replace('\n', "\r\n")),
+        (
+            format!("namespaces/{namespace}/pods/{name}/{container}/{container}/logs/current.log"),
+            log.lines().map(|it| log_line(0, it)).collect(),
+        ),
+    ];
+    for (path, content) in rows {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir_all(folder.path().join(&path).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(&path), content).unwrap();
+        fs::write(folder.path().join("dump.json"), &dump).unwrap();
+        let why = |flags| jobwarden(&format!("why pod/{name} -f {} {flags}", folder.path().display()), "").1;
+        assert!(
+            why("").contains("Failed: HardwareFault") && why("").contains(&format!("    main()\n  {ECC_ERROR}\n")),
+            "{path}: {}",
+            why("")
+        );
+        assert!(why("--no-logs").contains("Failed: ExitedNonZero"), "{path}");
+    }
+}

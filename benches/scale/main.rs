@@ -1,11 +1,12 @@
 //! `cargo bench [-- SECTION... SIZE...]`: what the release build costs on a real control plane.
 //!
-//! The sections are `jobs`, `pods`, `burst` and `dump`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
+//! The sections are `jobs`, `pods`, `burst`, `dump` and `progress`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
 
 mod dump;
 mod jobs;
 mod pods;
 mod process;
+mod progress;
 mod realistic;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -27,8 +28,13 @@ fn main() {
     if !arguments.iter().any(|argument| argument == "--bench") {
         return;
     }
-    let sections =
-        [("jobs", jobs::waiting as fn(usize)), ("pods", pods::memory), ("burst", pods::burst), ("dump", dump::check)];
+    let sections = [
+        ("jobs", jobs::waiting as fn(usize)),
+        ("pods", pods::memory),
+        ("burst", pods::burst),
+        ("dump", dump::check),
+        ("progress", progress::watching),
+    ];
     let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();
     for (name, run) in

@@ -11,7 +11,7 @@ const MAX_LINE_BYTES: usize = 2000;
 const MAX_END_BYTES: usize = 32 << 10;
 
 /// One run of a container.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ContainerRun {
     pub pod: Key,
     pub pod_uid: Text,

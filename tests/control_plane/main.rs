@@ -16,6 +16,7 @@ mod install;
 mod kinds;
 mod leading;
 mod liveness;
+mod logs;
 mod metrics;
 mod parking;
 mod pools;

@@ -3,6 +3,7 @@
 mod faults;
 mod helm;
 mod inferred;
+mod logs;
 mod memory;
 mod recovery;
 #[path = "../support/mod.rs"]

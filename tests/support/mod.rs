@@ -8,6 +8,7 @@ mod client;
 mod cluster;
 mod forwarder;
 mod install;
+mod kubelet;
 mod login;
 mod objects;
 mod operator;
@@ -24,8 +25,8 @@ use std::{
 
 #[allow(unused_imports)]
 pub use {
-    audit::*, client::*, cluster::*, forwarder::*, install::*, login::*, objects::*, operator::*, scheduler::*,
-    space::*,
+    audit::*, client::*, cluster::*, forwarder::*, install::*, kubelet::*, login::*, objects::*, operator::*,
+    scheduler::*, space::*,
 };
 
 pub const JOBWARDEN: &str = env!("CARGO_BIN_EXE_jobwarden");

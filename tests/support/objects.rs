@@ -183,3 +183,9 @@ pub fn steering(pod: &Value) -> String {
         |how: &&str| affinity[format!("{how}DuringSchedulingIgnoredDuringExecution")].to_string().contains("NotIn");
     ["required", "preferred"].into_iter().filter(has).collect::<Vec<_>>().join(" ")
 }
+
+pub const ECC_ERROR: &str = "RuntimeError: CUDA error: uncorrectable ECC error encountered";
+
+pub fn traceback(error: &str) -> String {
+    format!("Traceback (most recent call last):\n  File \"train.py\", line 7, in <module>\n    main()\n{error}")
+}

@@ -119,6 +119,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -142,8 +172,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -220,6 +250,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -262,7 +303,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -513,6 +554,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -536,8 +607,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -614,6 +685,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -656,7 +738,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -909,7 +991,7 @@ spec:
                 type: string
               conditions:
                 default: []
-                description: "`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected` and `Outdated`."
+                description: "`Progressing`, `OperatorAlive`, `ResourcesValid`, `RetriesProtected`, `Outdated`, and under a policy with `progress`, `ProgressWatched`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -1109,8 +1191,16 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress` since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: "Once a log has matched `stopPattern`: when the newest of its pods was made."
                     format: date-time
                     type: string
                   released:
@@ -1189,6 +1279,11 @@ spec:
                     container:
                       description: The container that ran out of memory.
                       type: string
+                    lifted:
+                      description: >-
+                        True once there has been no room for a larger pod for half an hour. New pods
+                        then have their template's size.
+                      type: boolean
                     limits:
                       description: Its limits in order, from the first that was too small. New pods get the last.
                       items:
@@ -1205,6 +1300,31 @@ spec:
                   - limits
                   type: object
                 type: array
+              output:
+                description: "The lines that tell why a container failed, with line breaks: of the first pod to fail, the last time that any did."
+                type: string
+              outputSource:
+                description: Whose output that is.
+                properties:
+                  container:
+                    description: Its container.
+                    type: string
+                  fromLog:
+                    default: false
+                    description: Whether the output is from its log, and not from its termination message.
+                    type: boolean
+                  pod:
+                    description: The pod that failed.
+                    type: string
+                  time:
+                    description: When that exited.
+                    format: date-time
+                    type: string
+                required:
+                - container
+                - pod
+                - time
+                type: object
               phase:
                 description: "`Stuck`: a finding outside class `Waiting` has blocked the workload for over `stuckAfter`. `Outdated`: it is parked."
                 enum:
@@ -1392,6 +1512,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -1415,8 +1565,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -1493,6 +1643,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -1535,7 +1696,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -1742,6 +1903,36 @@ spec:
                   first name.
                 format: int32
                 type: integer
+              progress:
+                description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
+                properties:
+                  pattern:
+                    description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  startTimeout:
+                    description: >-
+                      The same, until the first sign after a container has started. Defaults to
+                      `timeout`.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                  stopPattern:
+                    description: A regular expression for a line after which the workload may be silent.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: >-
+                      For how long none of its pods may show a sign of progress. The workload's
+                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                    type: string
+                required:
+                - timeout
+                type: object
               rules:
                 description: "For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none."
                 items:
@@ -1765,8 +1956,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -1843,6 +2034,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -1885,7 +2087,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -2128,6 +2330,22 @@ spec:
               message:
                 description: What was seen, and what follows from it.
                 type: string
+              needed:
+                description: >-
+                  A workload that could not be placed without the node. That keeps it out of
+                  quarantine for an hour.
+                properties:
+                  by:
+                    description: The workload, as `Kind/name`.
+                    type: string
+                  time:
+                    description: When it waited.
+                    format: date-time
+                    type: string
+                required:
+                - by
+                - time
+                type: object
               phase:
                 description: "`Suspect`: the node is taken to be at fault, and new pods prefer others. `Quarantined`: it has jobwarden's taint."
                 enum:
@@ -2143,7 +2361,7 @@ spec:
                     format: int32
                     type: integer
                   until:
-                    description: When it ends, or ended.
+                    description: When it ends, also if the taint is off for the time being.
                     format: date-time
                     type: string
                 required:
@@ -2484,8 +2702,8 @@ spec:
                       type: integer
                     for:
                       description: >-
-                        How long a finding that blocks must have held. Defaults to `stuckAfter`. It
-                        does not apply to a pod that has failed.
+                        How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
+                        no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
@@ -2562,6 +2780,17 @@ spec:
                           maxItems: 8
                           minItems: 1
                           type: array
+                        outputPatterns:
+                          description: >-
+                            Regular expressions, searched for in a failed container's termination message,
+                            and in the end of its log where that is read.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
                         podConditions:
                           description: Conditions of the pod.
                           items:
@@ -2604,7 +2833,7 @@ spec:
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
-                          has(self.containers) || has(self.roles) || has(self.messagePatterns)
+                          has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -2800,8 +3029,16 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  idleRestarts:
+                    description: How many times it has been restarted for `NoProgress` since it last showed any.
+                    format: int32
+                    type: integer
                   owedSince:
                     description: Since when its operator has owed it a change.
+                    format: date-time
+                    type: string
+                  progressStopped:
+                    description: "Once a log has matched `stopPattern`: when the newest of its pods was made."
                     format: date-time
                     type: string
                   released:

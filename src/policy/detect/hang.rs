@@ -16,7 +16,7 @@ use crate::{
 
 pub const CONDITION: &str = "ProgressWatched";
 
-/// These last only as long as the process.
+/// These last only as long as the process. A `Text` is hashed by its address, which may be used again, so give it as a `str`.
 fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -92,9 +92,11 @@ pub fn watch(facts: &Facts) -> Option<Watch> {
     let (timeout, runs) = (timeout(terms, facts).ok()?, running(facts)?);
     let began = (facts.last_restart().map(|restart| restart.time.0), workload.progress.resumed.0);
     let id = WatchId {
-        terms: digest((&workload.meta.uid, &policy.meta.uid, policy.generation, timeout, began)),
-        runs: digest(&runs),
-        beats: digest(heartbeats(facts).collect::<Vec<_>>()),
+        terms: digest((workload.meta.uid.as_str(), policy.meta.uid.as_str(), policy.generation, timeout, began)),
+        runs: digest(
+            runs.iter().map(|it| (it.pod_uid.as_str(), it.container.as_str(), it.started.0)).collect::<Vec<_>>(),
+        ),
+        beats: digest(heartbeats(facts).map(Text::as_str).collect::<Vec<_>>()),
     };
     Some(Watch { terms: terms.clone(), timeout, runs, reads_logs: facts.access.reads_logs, id })
 }

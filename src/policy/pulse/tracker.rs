@@ -15,6 +15,7 @@ pub type Millis = i64;
 
 /// A hang is seen at most two rounds late.
 const ROUNDS_PER_TIMEOUT: i64 = 25;
+const QUIET_LOGS_PER_ROUND: usize = 4;
 const MIN_INTERVAL: Millis = 250;
 /// Only the newest line's timestamp, then a few lines, and then as many as may be needed to reach the last look.
 const GLANCE: (u32, usize) = (1, 64);
@@ -118,16 +119,25 @@ impl Tracker {
         watch.terms.start_timeout.filter(|_| !self.has_progressed()).unwrap_or(watch.timeout)
     }
 
+    /// In how many rounds each quiet log has its turn.
+    fn quiet_turns(&self) -> u64 {
+        self.logs.len().div_ceil(QUIET_LOGS_PER_ROUND).max(1) as u64
+    }
+
     pub fn next_looks(&mut self, watch: &Watch) -> Vec<Look> {
         let (round, restarted_in) = (self.round, self.restarted_in);
         let is_time_over = self.silent + self.pending >= self.limit(watch).saturating_mul(1000);
         let is_lead_next =
             self.lead.as_ref().and_then(|lead| self.logs.get(lead)).is_some_and(|it| it.asked_in != Some(round));
         let is_settled = !watch.reads_logs || self.signed_in == round || self.reading.pulse == Pulse::Stopped;
+        let quiet_turns = self.quiet_turns();
         let mut looks = Vec::new();
-        for (run, log) in &mut self.logs {
-            // A quiet log is looked at once when a silence begins, and again when its time is over.
-            let may_have_news = log.is_active || log.unreadable.is_some() || log.read_in < Some(self.signed_in.max(1));
+        for (at, (run, log)) in self.logs.iter_mut().enumerate() {
+            // Every log is looked at when a silence begins and when its time is over. In between, quiet ones take turns.
+            let may_have_news = at as u64 % quiet_turns == round % quiet_turns
+                || log.is_active
+                || log.unreadable.is_some()
+                || log.read_in < Some(self.signed_in.max(1));
             let is_its_turn = if is_lead_next {
                 self.lead.as_ref() == Some(run)
             } else {

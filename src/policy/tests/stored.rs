@@ -54,3 +54,10 @@ fn our_annotations_on_a_pod_and_our_taint_keep_their_formats() {
     assert_eq!(crate::kinds::patches::quarantine(&json!({}), Some(START)), held);
     assert_eq!(read::<Node>(&machine("n", 1, held)).quarantined_until(), Some(START));
 }
+
+#[test]
+fn the_mark_of_a_restart_keeps_its_format() {
+    let stored = r#"{"resumed":false,"rule":"hung","time":"2027-01-15T08:00:00Z","uid":"u"}"#;
+    let mark: crate::api::RestartMark = serde_json::from_str(stored).unwrap();
+    assert_eq!(json!(mark).to_string(), stored);
+}
