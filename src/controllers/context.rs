@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
 
-use super::{Limiter, attempts::Attempts, lease_timers::LeaseTimers, progress::Watches, queue::Queue};
+use super::{Limiter, attempts::Attempts, lease_timers::LeaseTimers, queue::Queue, watches::Watches};
 use crate::{
     api::Time,
     cache::{Affected, Cache, Trigger, WatchState},

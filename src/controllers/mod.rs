@@ -17,6 +17,7 @@ mod progress;
 mod queue;
 mod resync;
 mod runtime;
+mod watches;
 mod workload_kind;
 
 use std::{sync::Arc, time::Duration};

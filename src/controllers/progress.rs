@@ -1,14 +1,12 @@
 //! Watches running workloads for signs of progress, with one task for each. The guard's reconcile says what to watch.
 
 use std::{
-    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures::{StreamExt, stream};
-use parking_lot::Mutex;
-use tokio::{task::JoinSet, time::sleep};
+use tokio::time::sleep;
 
 use super::Context;
 use crate::{
@@ -25,57 +23,20 @@ use crate::{
 /// So that one large gang leaves room for the others.
 const LOOKS_AT_ONCE: usize = 4;
 
-struct Entry {
-    watch: Arc<Watch>,
-    reading: Option<Reading>,
-    /// Dropping it stops the task.
-    task: JoinSet<()>,
-}
-
-#[derive(Default)]
-pub struct Watches(Mutex<HashMap<Key, Entry>>);
-
-impl Watches {
-    /// At the end of a term as the leader.
-    pub fn clear(&self) {
-        self.0.lock().clear();
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.lock().len()
-    }
-
-    pub fn forget(&self, key: &Key) {
-        self.0.lock().remove(key);
-    }
-}
-
 /// Begins, changes or ends the workload's watch, and returns its latest reading.
 pub fn keep_watch(facts: &Facts, context: &Arc<Context>) -> Option<Reading> {
     let key = &facts.workload.meta.key;
-    let Some(watch) = policy::watch(facts).map(Arc::new) else {
+    let Some(watch) = policy::watch(facts) else {
         context.progress.forget(key);
         return None;
     };
-    let mut entries = context.progress.0.lock();
-    let entry = entries.entry(key.clone()).or_insert_with(|| {
-        let mut task = JoinSet::new();
-        task.spawn(track(key.clone(), context.clone()));
-        Entry { watch: watch.clone(), reading: None, task: task }
-    });
-    // The task may be asleep for as long as other terms asked.
-    if entry.watch.id.terms != watch.id.terms {
-        (entry.task, entry.reading) = (JoinSet::new(), None);
-        entry.task.spawn(track(key.clone(), context.clone()));
-    }
-    entry.watch = watch;
-    entry.reading.clone()
+    context.progress.set(key, watch, track(key.clone(), context.clone()))
 }
 
 async fn track(key: Key, context: Arc<Context>) {
     let (mut tracker, epoch) = (Tracker::default(), Instant::now());
     let elapsed = || epoch.elapsed().as_millis() as Millis;
-    let current = || context.progress.0.lock().get(&key).map(|entry| entry.watch.clone());
+    let current = || context.progress.get(&key);
     let Some(interval) = current().map(|watch| watch.interval()) else { return };
     // Workloads that are first seen together are looked at one after another.
     let mut next_round = (digest(key.to_string()) % interval.unsigned_abs()) as Millis;
@@ -90,7 +51,7 @@ async fn track(key: Key, context: Arc<Context>) {
         tracker.begin(&watch, elapsed());
         look(&mut tracker, &watch, &context).await;
         let reading = tracker.end(&watch, elapsed(), clock::now());
-        let known = context.progress.0.lock().get_mut(&key).and_then(|entry| entry.reading.replace(reading.clone()));
+        let known = context.progress.note(&key, reading.clone());
         if known.unwrap_or_default().pulse != reading.pulse {
             context.queues.of(key.kind).add(key.clone(), Priority::Normal);
         }

@@ -143,8 +143,7 @@ pub(super) fn keep(status: &mut GuardStatus, shown: Option<&Finding>, facts: &Fa
             || telling::of(status.output.as_deref().unwrap_or_default()).is_some_and(|it| it.is_of_victim);
         let is_later_incident =
             failure.exit.started > source.time || failure.exit.finished > source.time + SAME_INCIDENT;
-        let came_first = (source.time - SAME_INCIDENT..source.time).contains(&failure.exit.finished);
-        failure.is(source) || is_later_incident || !is_of_victim(failure) && (came_first || was_victims())
+        failure.is(source) || is_later_incident || !is_of_victim(failure) && was_victims()
     };
     let first =
         || latest_incident(facts).into_iter().filter(has_output).min_by_key(is_of_victim).filter(replaces_stored);

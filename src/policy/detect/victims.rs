@@ -2,7 +2,7 @@
 
 use super::failed_pod::failed_pod;
 use crate::{
-    api::Seconds,
+    api::{Seconds, Text},
     policy::{Facts, finding::Finding},
     records::PodPhase,
 };
@@ -13,16 +13,21 @@ const BEFORE: Seconds = 660;
 const AFTER: Seconds = 120;
 const MAX_PEERS: usize = 64;
 
-/// Whether its output ends with the loss of a peer.
+/// The error with which its output ends, if that is the loss of a peer.
+fn loss_of_peer(failure: &Finding) -> Option<&Text> {
+    let container = failure.pod.iter().flat_map(|pod| &pod.containers).find(|it| it.name == failure.container)?;
+    container.latest_exit()?.told.as_ref().filter(|told| told.is_of_victim).map(|told| &told.error)
+}
+
 pub fn is_victim(failure: &Finding) -> bool {
-    let container = failure.pod.iter().flat_map(|pod| &pod.containers).find(|it| it.name == failure.container);
-    container.and_then(|it| it.latest_exit()?.told.as_ref()).is_some_and(|told| told.is_of_victim)
+    loss_of_peer(failure).is_some()
 }
 
 /// The failure of a peer that explains this one.
 pub fn culprit(failure: &Finding, facts: &Facts) -> Option<Finding> {
-    let victim = failure.pod.as_ref().filter(|_| is_victim(failure))?;
-    let around = failure.since - BEFORE..=failure.since + AFTER;
+    let (victim, error) = failure.pod.as_ref().zip(loss_of_peer(failure))?;
+    // What fails after a timeout is its echo.
+    let around = failure.since - BEFORE..=failure.since + if error.contains("timeout") { 0 } else { AFTER };
     let peers = facts.pods.iter().filter(|each| {
         let pod = &each.pod;
         let is_victim_too = pod.containers.iter().filter_map(|it| it.exit()?.told.as_ref()).any(|it| it.is_of_victim);
