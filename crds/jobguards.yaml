@@ -10,6 +10,8 @@ spec:
     - jobwarden
     kind: JobGuard
     plural: jobguards
+    shortNames:
+    - jg
     singular: jobguard
   scope: Namespaced
   versions:
@@ -34,6 +36,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.workloadDeleted
+      name: Deleted
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -248,6 +253,100 @@ spec:
                   - time
                   type: object
                 type: array
+              lost:
+                description: >-
+                  The resources that its failed attempts used, and that it held while it was
+                  `Stuck`.
+                properties:
+                  counted:
+                    description: jobwarden's own record of the attempts that it has counted. Do not depend on it.
+                    items:
+                      type: string
+                    type: array
+                  countedThrough:
+                    description: The resource version up to which it has counted them. Do not depend on it.
+                    type: string
+                  entries:
+                    description: >-
+                      What has been counted. Beyond 32 entries, those of one type and cause are
+                      merged.
+                    items:
+                      properties:
+                        cause:
+                          description: >-
+                            Why. The pods of a gang that were stopped for a peer's failure have that peer's
+                            cause.
+                          type: string
+                        failures:
+                          default: 0
+                          description: How many pods failed, or containers failed and were restarted in place.
+                          format: int32
+                          type: integer
+                        freeRetries:
+                          default: 0
+                          description: How many retries cost nothing from the workload's own budget.
+                          format: int32
+                          type: integer
+                        from:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        node:
+                          description: The node of the pod at fault. Absent if there was none, or there were several.
+                          type: string
+                        resourceSeconds:
+                          additionalProperties:
+                            format: double
+                            type: number
+                          default: {}
+                          description: >-
+                            Requests multiplied by seconds. `cpu` is in cores, memory and storage are in
+                            GiB, and `pods` counts the pods.
+                          type: object
+                        type:
+                          description: How the time was lost.
+                          enum:
+                          - FailedAttempt
+                          - HeldWhileStuck
+                          type: string
+                        until:
+                          description: When it ended.
+                          format: date-time
+                          type: string
+                      required:
+                      - cause
+                      - from
+                      - type
+                      - until
+                      type: object
+                    type: array
+                  holding:
+                    description: >-
+                      What it holds while it is `Stuck`, and has yet to be counted. That is moved to
+                      `entries` every 15 minutes.
+                    properties:
+                      cause:
+                        description: What it is stuck on.
+                        type: string
+                      node:
+                        description: The node of the pod at fault.
+                        type: string
+                      requests:
+                        additionalProperties:
+                          format: double
+                          type: number
+                        description: What its idle pods request, in the units of `resourceSeconds`.
+                        type: object
+                      since:
+                        description: The time before this is in `entries`.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - requests
+                    - since
+                    type: object
+                type: object
               memory:
                 description: >-
                   jobwarden's own bookkeeping, which lets it restart without losing a count. Do
@@ -534,6 +633,12 @@ spec:
                 type: object
               since:
                 description: When the cause, or without one the phase, began.
+                format: date-time
+                type: string
+              workloadDeleted:
+                description: >-
+                  When the workload was seen to be gone, on a guard that `keepFor` keeps. The
+                  other fields are as they last were.
                 format: date-time
                 type: string
             required:

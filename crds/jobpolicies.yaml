@@ -49,6 +49,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -88,8 +97,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -100,8 +113,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -131,8 +148,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -334,15 +355,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:
@@ -440,6 +465,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -479,8 +513,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -491,8 +529,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -522,8 +564,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -725,15 +771,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:

@@ -112,8 +112,12 @@ spec:
                   How long the operator may be silent, or owe a workload a change. Defaults to
                   `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             required:
             - kinds
             type: object

@@ -78,8 +78,12 @@ spec:
                   A runner that exits 0 sooner than this did no work, and is replaced with
                   backoff. Defaults to `10s`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               minRunners:
                 default: 0
                 description: The fewest runners to keep.
@@ -120,8 +124,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -282,8 +290,12 @@ spec:
               stuckAfter:
                 description: The default `for` of the rules. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               template:
                 description: >-
                   The runners' pod template. `restartPolicy` is always `Never`. Any edit to it

@@ -100,6 +100,15 @@ spec:
                   A drained pod's retry is then always free, but the Job is changed
                   for good. The default is true in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: 'How long a guard outlives its workload, such as `7d`,
+                  for `jobwarden why` and `jobwarden report`. Absent: it goes with
+                  its workload.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
                   for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
@@ -184,8 +193,10 @@ spec:
                     description: The same, until the first sign after a container
                       has started. Defaults to `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload
                       may be silent.
@@ -197,8 +208,10 @@ spec:
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
                       overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -237,8 +250,10 @@ spec:
                         Defaults to `stuckAfter`, and to no time for `NoProgress`.
                         It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -448,8 +463,10 @@ spec:
                 description: How long a finding must block before the workload is
                   `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -457,7 +474,8 @@ spec:
               conditions:
                 default: []
                 description: '`Ready` is False, and names the field, when the policy
-                  is invalid.'
+                  is invalid. `WebhooksReachable` is False when the API server cannot
+                  reach jobwarden''s webhooks.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -558,6 +576,15 @@ spec:
                   A drained pod's retry is then always free, but the Job is changed
                   for good. The default is true in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: 'How long a guard outlives its workload, such as `7d`,
+                  for `jobwarden why` and `jobwarden report`. Absent: it goes with
+                  its workload.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
                   for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
@@ -642,8 +669,10 @@ spec:
                     description: The same, until the first sign after a container
                       has started. Defaults to `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload
                       may be silent.
@@ -655,8 +684,10 @@ spec:
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
                       overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -695,8 +726,10 @@ spec:
                         Defaults to `stuckAfter`, and to no time for `NoProgress`.
                         It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -906,8 +939,10 @@ spec:
                 description: How long a finding must block before the workload is
                   `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -915,7 +950,8 @@ spec:
               conditions:
                 default: []
                 description: '`Ready` is False, and names the field, when the policy
-                  is invalid.'
+                  is invalid. `WebhooksReachable` is False when the API server cannot
+                  reach jobwarden''s webhooks.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -991,6 +1027,8 @@ spec:
     - jobwarden
     kind: JobGuard
     plural: jobguards
+    shortNames:
+    - jg
     singular: jobguard
   scope: Namespaced
   versions:
@@ -1015,6 +1053,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.workloadDeleted
+      name: Deleted
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1241,6 +1282,101 @@ spec:
                   - time
                   type: object
                 type: array
+              lost:
+                description: The resources that its failed attempts used, and that
+                  it held while it was `Stuck`.
+                properties:
+                  counted:
+                    description: jobwarden's own record of the attempts that it has
+                      counted. Do not depend on it.
+                    items:
+                      type: string
+                    type: array
+                  countedThrough:
+                    description: The resource version up to which it has counted them.
+                      Do not depend on it.
+                    type: string
+                  entries:
+                    description: What has been counted. Beyond 32 entries, those of
+                      one type and cause are merged.
+                    items:
+                      properties:
+                        cause:
+                          description: Why. The pods of a gang that were stopped for
+                            a peer's failure have that peer's cause.
+                          type: string
+                        failures:
+                          default: 0
+                          description: How many pods failed, or containers failed
+                            and were restarted in place.
+                          format: int32
+                          type: integer
+                        freeRetries:
+                          default: 0
+                          description: How many retries cost nothing from the workload's
+                            own budget.
+                          format: int32
+                          type: integer
+                        from:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        node:
+                          description: The node of the pod at fault. Absent if there
+                            was none, or there were several.
+                          type: string
+                        resourceSeconds:
+                          additionalProperties:
+                            format: double
+                            type: number
+                          default: {}
+                          description: Requests multiplied by seconds. `cpu` is in
+                            cores, memory and storage are in GiB, and `pods` counts
+                            the pods.
+                          type: object
+                        type:
+                          description: How the time was lost.
+                          enum:
+                          - FailedAttempt
+                          - HeldWhileStuck
+                          type: string
+                        until:
+                          description: When it ended.
+                          format: date-time
+                          type: string
+                      required:
+                      - cause
+                      - from
+                      - type
+                      - until
+                      type: object
+                    type: array
+                  holding:
+                    description: What it holds while it is `Stuck`, and has yet to
+                      be counted. That is moved to `entries` every 15 minutes.
+                    properties:
+                      cause:
+                        description: What it is stuck on.
+                        type: string
+                      node:
+                        description: The node of the pod at fault.
+                        type: string
+                      requests:
+                        additionalProperties:
+                          format: double
+                          type: number
+                        description: What its idle pods request, in the units of `resourceSeconds`.
+                        type: object
+                      since:
+                        description: The time before this is in `entries`.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - requests
+                    - since
+                    type: object
+                type: object
               memory:
                 description: jobwarden's own bookkeeping, which lets it restart without
                   losing a count. Do not depend on it.
@@ -1539,6 +1675,11 @@ spec:
                 description: When the cause, or without one the phase, began.
                 format: date-time
                 type: string
+              workloadDeleted:
+                description: When the workload was seen to be gone, on a guard that
+                  `keepFor` keeps. The other fields are as they last were.
+                format: date-time
+                type: string
             required:
             - phase
             type: object
@@ -1607,6 +1748,15 @@ spec:
                   A drained pod's retry is then always free, but the Job is changed
                   for good. The default is true in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: 'How long a guard outlives its workload, such as `7d`,
+                  for `jobwarden why` and `jobwarden report`. Absent: it goes with
+                  its workload.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
                   for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
@@ -1651,8 +1801,10 @@ spec:
                     description: The same, until the first sign after a container
                       has started. Defaults to `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload
                       may be silent.
@@ -1664,8 +1816,10 @@ spec:
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
                       overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -1704,8 +1858,10 @@ spec:
                         Defaults to `stuckAfter`, and to no time for `NoProgress`.
                         It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -1915,8 +2071,10 @@ spec:
                 description: How long a finding must block before the workload is
                   `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -1924,7 +2082,8 @@ spec:
               conditions:
                 default: []
                 description: '`Ready` is False, and names the field, when the policy
-                  is invalid.'
+                  is invalid. `WebhooksReachable` is False when the API server cannot
+                  reach jobwarden''s webhooks.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -2022,6 +2181,15 @@ spec:
                   A drained pod's retry is then always free, but the Job is changed
                   for good. The default is true in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: 'How long a guard outlives its workload, such as `7d`,
+                  for `jobwarden why` and `jobwarden report`. Absent: it goes with
+                  its workload.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: 'The kinds to select, as `Kind` or `Kind.group`, or `*`
                   for all. Absent: all but `Pod`, and `Fail` and `Park` then apply
@@ -2066,8 +2234,10 @@ spec:
                     description: The same, until the first sign after a container
                       has started. Defaults to `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload
                       may be silent.
@@ -2079,8 +2249,10 @@ spec:
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
                       overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -2119,8 +2291,10 @@ spec:
                         Defaults to `stuckAfter`, and to no time for `NoProgress`.
                         It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -2330,8 +2504,10 @@ spec:
                 description: How long a finding must block before the workload is
                   `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -2339,7 +2515,8 @@ spec:
               conditions:
                 default: []
                 description: '`Ready` is False, and names the field, when the policy
-                  is invalid.'
+                  is invalid. `WebhooksReachable` is False when the API server cannot
+                  reach jobwarden''s webhooks.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -2693,8 +2870,10 @@ spec:
                 description: How long the operator may be silent, or owe a workload
                   a change. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             required:
             - kinds
             type: object
@@ -2848,8 +3027,10 @@ spec:
                 description: A runner that exits 0 sooner than this did no work, and
                   is replaced with backoff. Defaults to `10s`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               minRunners:
                 default: 0
                 description: The fewest runners to keep.
@@ -2897,8 +3078,10 @@ spec:
                         Defaults to `stuckAfter`, and to no time for `NoProgress`.
                         It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -3065,8 +3248,10 @@ spec:
               stuckAfter:
                 description: The default `for` of the rules. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               template:
                 description: The runners' pod template. `restartPolicy` is always
                   `Never`. Any edit to it releases a parked pool.
@@ -3585,8 +3770,10 @@ spec:
                     description: How long the operator may be silent, or owe a workload
                       a change. Defaults to `1m`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 type: object
               podLabel:
                 description: A label of its pods that holds the workload's name. The
@@ -3758,7 +3945,7 @@ rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
-  - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards/status, jobpolicies/status, runnerpools/status], verbs: [update]}
 ---
 # Source: jobwarden/templates/rbac.yaml
@@ -4150,3 +4337,34 @@ webhooks:
       scope: Namespaced
     sideEffects: None
     timeoutSeconds: 1
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: jobwarden
+        namespace: jobwarden
+        path: /check
+    failurePolicy: Fail
+    name: check.jobwarden.dev
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - jobwarden
+    objectSelector:
+      matchLabels:
+        jobwarden.dev/webhook-check: jobwarden
+    rules:
+    - apiGroups:
+      - jobwarden.dev
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      resources:
+      - operatorprobes
+      scope: Cluster
+    sideEffects: None
+    timeoutSeconds: 3

@@ -1,7 +1,12 @@
-//! Prometheus metrics. No label holds an object's name, other than a probe's, so their number is bounded.
+//! Prometheus metrics. Those whose labels hold names that users choose have a limit on their series.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::atomic::AtomicU64,
+    time::Duration,
+};
 
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text::{encode_eof, encode_registry},
     metrics::{
@@ -13,18 +18,47 @@ use prometheus_client::{
 };
 
 use crate::{
-    api::{ActionState, Parked, RuleAction},
+    api::{ActionState, Amounts, GuardStatus, LossType, Parked, Phase, RuleAction, Text},
+    ingest::Record,
     policy::{Cause, Decision},
-    records::Kind,
+    records::{Guard, Key, Kind},
 };
+
+/// Of each counter by namespace. What would need another series is counted under `OTHERS`.
+const MAX_SERIES: usize = 5000;
+const OTHERS: &str = "(others)";
 
 pub type Labels<const N: usize> = [(&'static str, String); N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram>;
+
+/// A counter whose labels hold a namespace, and perhaps the name of a resource.
+struct BoundedCounter<const N: usize> {
+    family: Family<Labels<N>, Counter<f64, AtomicU64>>,
+    series: Mutex<HashSet<Labels<N>>>,
+}
+
+impl<const N: usize> BoundedCounter<N> {
+    fn register(registry: &mut Registry, name: &str, help: &str) -> Self {
+        Self { family: register(registry, name, help, Family::default()), series: Mutex::default() }
+    }
+
+    fn add(&self, mut labels: Labels<N>, amount: f64) {
+        let mut series = self.series.lock();
+        if series.len() >= MAX_SERIES && !series.contains(&labels) {
+            let chosen_by_users = labels.iter_mut().filter(|(name, _)| matches!(*name, "namespace" | "resource"));
+            chosen_by_users.for_each(|(_, value)| *value = OTHERS.into());
+        }
+        self.family.get_or_create(&labels).inc_by(amount);
+        series.insert(labels);
+    }
+}
 
 pub struct Metrics {
     registry: Registry,
     actions: Family<Labels<4>, Counter>,
     free_retries: Family<Labels<2>, Counter>,
+    failures: BoundedCounter<3>,
+    lost_time: BoundedCounter<4>,
     log_reads: Family<Labels<2>, Counter>,
     reconciles: Family<Labels<2>, Counter>,
     reconcile_time: Histograms<1>,
@@ -35,6 +69,19 @@ pub struct Metrics {
 /// A guard's cause can be edited to anything, and a label must not follow it.
 pub fn cause_label(cause: &str) -> &'static str {
     Cause::named(cause).map_or("", Cause::name)
+}
+
+/// The encoder escapes nothing, and a guard can be edited to hold any name.
+pub fn name_label(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_./".contains(c), "_")
+}
+
+fn lost_by_cause(status: Option<&GuardStatus>) -> BTreeMap<(LossType, &Text), Amounts> {
+    let mut sums = BTreeMap::<_, Amounts>::new();
+    for entry in status.and_then(|status| status.lost.as_ref()).iter().flat_map(|lost| &lost.entries) {
+        sums.entry((entry.r#type, &entry.cause)).or_default().add(&entry.resource_seconds);
+    }
+    sums
 }
 
 pub fn register<M: prometheus_client::registry::Metric + Clone>(
@@ -61,6 +108,12 @@ impl Default for Metrics {
                 "free_retries",
                 "Pods replaced at no cost to their workload's budget",
                 Family::default(),
+            ),
+            failures: BoundedCounter::register(all, "workload_failures", "Workloads that have ended as failed"),
+            lost_time: BoundedCounter::register(
+                all,
+                "lost_resource_seconds",
+                "Requests multiplied by the seconds for which they were held in vain, in cores, GiB, devices and pods",
             ),
             log_reads: register(all, "log_reads", "Reads of a container's log", Family::default()),
             reconciles: register(all, "reconciles", "Reconciles, by their result", Family::default()),
@@ -104,6 +157,35 @@ impl Metrics {
         }
     }
 
+    /// Counts what a write has added to a guard. It goes by the API server's answer, so only what was stored is counted.
+    pub fn count_changes(&self, before: Option<&GuardStatus>, stored: &Record) {
+        let Some(guard) = stored.as_::<Guard>() else { return };
+        let Some((workload, after)) = guard.meta.owner_key().zip(guard.status.as_deref()) else { return };
+        if after.phase == Phase::Failed && before.is_none_or(|old| old.phase != Phase::Failed) {
+            self.count_failure(&workload, &after.cause);
+        }
+        let earlier = lost_by_cause(before);
+        for ((r#type, cause), sums) in lost_by_cause(Some(after)) {
+            for (resource, sum) in &sums.0 {
+                let new = sum - earlier.get(&(r#type, cause)).map_or(0.0, |sums| sums.get(resource));
+                if new > 0.0 {
+                    let labels = [
+                        ("namespace", name_label(&workload.namespace)),
+                        ("type", r#type.to_string()),
+                        ("cause", cause_label(cause).into()),
+                        ("resource", name_label(resource)),
+                    ];
+                    self.lost_time.add(labels, new);
+                }
+            }
+        }
+    }
+
+    fn count_failure(&self, workload: &Key, cause: &str) {
+        let (namespace, kind) = (name_label(&workload.namespace), workload.kind.to_string());
+        self.failures.add([("namespace", namespace), ("kind", kind), ("cause", cause_label(cause).into())], 1.0);
+    }
+
     pub fn count_parking(&self, before: Option<&Parked>, after: Option<&Parked>) {
         if before != after
             && let Some(parked) = after
@@ -139,5 +221,23 @@ impl Metrics {
         encode_registry(&mut text, gauges)?;
         encode_eof(&mut text)?;
         Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namespaces_beyond_the_limit_share_a_series_and_no_name_breaks_the_format() {
+        let metrics = Metrics::default();
+        for number in 0..MAX_SERIES + 7 {
+            metrics.count_failure(&Key::new(Kind::JOB, &format!("a\"}}{number}").into(), &"job".into()), "\"");
+        }
+        let text = metrics.render(&Registry::default()).unwrap();
+        let series: Vec<_> = text.lines().filter(|line| line.starts_with("jobwarden_workload_failures")).collect();
+        assert_eq!(series.len(), MAX_SERIES + 1);
+        assert!(series.iter().all(|line| line.matches('"').count() == 6));
+        assert!(series.iter().any(|line| line.contains(OTHERS) && line.ends_with(" 7.0")));
     }
 }

@@ -64,7 +64,7 @@ fn describe(schema: &Value, path: &str, page: &mut String) {
 }
 
 fn reference(crds: &[Value]) -> String {
-    let mut page = "# API reference\n\nGenerated from the CRDs. The two policies are in `jobwarden.dev/v1alpha2`, and the other kinds in\n`jobwarden.dev/v1alpha1`. Durations are Go's, such as `90s` or `1h30m`.\n".to_owned();
+    let mut page = "# API reference\n\nGenerated from the CRDs. The two policies are in `jobwarden.dev/v1alpha2`, and the other kinds in\n`jobwarden.dev/v1alpha1`. Durations are Go's, such as `90s` or `1h30m`, and may begin with days, as `7d` does.\n".to_owned();
     let mut told: Vec<String> = Vec::new();
     for kind in
         ["JobPolicy", "ClusterJobPolicy", "JobGuard", "NodeGuard", "OperatorProbe", "RunnerPool", "WorkloadKind"]
@@ -118,6 +118,7 @@ fn the_chart_passes_a_strict_lint_is_of_our_version_and_refuses_bad_values() {
     for (mistake, values, field) in [
         ("a misspelt value", "replica=3", "replica"),
         ("runner pools in an install that only audits", "auditOnly=true,runnerPools.namespaces={ci}", "auditOnly"),
+        ("the kubelet's port on the host's network", "hostNetwork=true,webhook.port=10250", "webhook.port"),
         ("a name that no namespace can have", "namespaces={A}", "namespaces"),
     ] {
         let answer = attempt(&mut tool(&format!("helm template deploy/chart --set {values}")), "");
@@ -132,5 +133,18 @@ fn more_kinds_of_owner_reach_both_pod_webhooks() {
     let objects = documents(&rendered);
     let configuration = objects.iter().find(|object| object["kind"] == "MutatingWebhookConfiguration").unwrap();
     let names_it = |webhook: &Value| webhook["matchConditions"].to_string().contains("'MyJob', 'Job'");
-    assert_eq!(items(&configuration["webhooks"]).iter().map(names_it).collect::<Vec<_>>(), [false, true, true]);
+    assert_eq!(items(&configuration["webhooks"]).iter().map(names_it).collect::<Vec<_>>(), [false, true, true, false]);
+}
+
+#[test]
+fn the_values_for_managed_clusters_reach_the_pod_and_the_webhooks() {
+    let values = "--set hostNetwork=true,webhook.port=10260,metricsPort=10261 --set-string webhook.annotations.a=true";
+    let objects = documents(&attempt(&mut tool(&format!("helm template deploy/chart {values}")), "").unwrap());
+    let find = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
+    let pod = &find("Deployment")["spec"]["template"]["spec"];
+    let (ports, arguments) = (items(&pod["containers"][0]["ports"]), items(&pod["containers"][0]["args"]));
+    assert_eq!(ports.iter().map(|port| &port["containerPort"]).collect::<Vec<_>>(), [10261, 10260]);
+    assert!(["--webhook-addr=:10260", "--metrics-addr=:10261"].iter().all(|flag| arguments.contains(&(*flag).into())));
+    assert_eq!(pod["hostNetwork"], true);
+    assert_eq!(find("MutatingWebhookConfiguration")["metadata"]["annotations"]["a"], "true");
 }

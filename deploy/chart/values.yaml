@@ -43,6 +43,15 @@ extraArgs: []
 # More kinds whose pods the webhooks are called for: each WorkloadKind that declares `retry`.
 extraPodOwnerKinds: []
 
+webhook:
+  # The port in the pod. A private GKE cluster's firewall lets the API server reach only 443 and 10250.
+  port: 9443
+  # On the MutatingWebhookConfiguration. On AKS, {admissions.enforcer/disabled: "true"} keeps its selector from being rewritten.
+  annotations: {}
+# For a cluster whose API server cannot reach the pods' network, such as EKS with an overlay. Both ports must be free on the nodes.
+hostNetwork: false
+metricsPort: 8080
+
 certManager:
   # Have cert-manager issue the webhooks' certificate. Otherwise jobwarden makes its own.
   enabled: false

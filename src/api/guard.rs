@@ -5,13 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AvoidedNode, Class, Condition, Memory, MemorySteps, Mode, OutputSource, ResourceList, RuleAction, Text, Time,
-    digest,
+    AvoidedNode, Class, Condition, LostTime, Memory, MemorySteps, Mode, OutputSource, ResourceList, RuleAction, Text,
+    Time, digest,
 };
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
 #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "JobGuard", namespaced, category = "jobwarden")]
+#[kube(shortname = "jg")]
 #[kube(status = "GuardStatus", doc = "jobwarden's verdict on one workload. Only jobwarden writes it.")]
 #[kube(selectable = ".status.phase", selectable = ".status.cause", selectable = ".spec.workload.kind")]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
@@ -20,6 +21,7 @@ use super::{
 #[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
 #[kube(printcolumn(name = "Policy", type_ = "string", json_path = ".status.policy", priority = "1"))]
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+#[kube(printcolumn(name = "Deleted", type_ = "date", json_path = ".status.workloadDeleted"))]
 pub struct JobGuardSpec {
     /// The workload, in the guard's namespace.
     pub workload: WorkloadRef,
@@ -129,6 +131,12 @@ pub struct GuardStatus {
     /// What the API server would give the workload's pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
+    /// The resources that its failed attempts used, and that it held while it was `Stuck`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<Box<LostTime>>,
+    /// When the workload was seen to be gone, on a guard that `keepFor` keeps. The other fields are as they last were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload_deleted: Option<Time>,
     /// Of a CronJob: how its latest runs went.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<Box<RunRecord>>,

@@ -42,6 +42,13 @@ pub const WITHDRAWN: &str = "AvoidanceLifted";
 /// Its value is when it ends, in seconds since 1970. The prefix keeps the cluster autoscaler from copying it to new nodes.
 pub const QUARANTINE_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/jobwarden";
 
+/// On a guard that is to outlive its workload: for how long. Such a guard has no owner.
+pub const KEEP_FOR: &str = "jobwarden.dev/keep-for";
+/// On a guard: the names of the labels that it has from its workload, with commas between them.
+pub const COPIED_LABELS: &str = "jobwarden.dev/copied-labels";
+/// A label on the object whose dry run shows that the webhooks are reached, and the annotation that they answer with.
+pub const WEBHOOK_CHECK: &str = "jobwarden.dev/webhook-check";
+
 pub const POOL_LABEL: &str = "jobwarden.dev/pool";
 pub const ROLE_LABEL: &str = "jobwarden.dev/role";
 pub const BUILT_IN_LABEL: &str = "jobwarden.dev/built-in";

@@ -44,6 +44,8 @@ pub struct JobPolicySpec {
     pub sidecars: Option<Vec<String>>,
     /// When a workload that runs has hung. Absent: it is never `NoProgress`.
     pub progress: Option<ProgressSpec>,
+    /// How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload.
+    pub keep_for: Option<Duration>,
     /// For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none.
     #[schemars(length(max = MAX_RULES))]
     pub rules: Option<Vec<Rule>>,
@@ -125,7 +127,7 @@ pub struct PolicyStatus {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, i32>")]
     pub phases: BTreeMap<Phase, i32>,
-    /// `Ready` is False, and names the field, when the policy is invalid.
+    /// `Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -1,6 +1,13 @@
 //! Exact Kubernetes quantities, and lists of them by resource name.
 
-use std::{borrow::Cow, cmp::Ordering, collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    borrow::Cow,
+    cmp::Ordering,
+    collections::BTreeMap,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -171,6 +178,12 @@ impl PartialEq for Quantity {
 
 impl Eq for Quantity {}
 
+impl Hash for Quantity {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.nanos.hash(state);
+    }
+}
+
 impl Ord for Quantity {
     fn cmp(&self, other: &Self) -> Ordering {
         self.nanos.cmp(&other.nanos)
@@ -184,7 +197,7 @@ impl PartialOrd for Quantity {
 }
 
 /// Quantities by resource name, in name order. A sorted vector, since a map's smallest node is 450 bytes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ResourceList(Vec<(Text, Quantity)>);
 
 impl ResourceList {

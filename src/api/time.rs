@@ -101,20 +101,27 @@ impl JsonSchema for Time {
     }
 }
 
-/// A Go duration as it was written. It is parsed on use, so that an error can name its field.
+/// A Go duration, which may begin with days, as it was written. It is parsed on use, so that an error can name its field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Duration(pub String);
 
 impl Duration {
     /// The length, rounded up to whole seconds. Anything above a century counts as one.
     pub fn seconds(&self) -> Result<Seconds, String> {
+        if let Some((days, rest)) = self.0.split_once('d')
+            && let Ok(days) = days.parse::<u64>()
+            && !rest.contains('d')
+        {
+            let rest = if rest.is_empty() { 0 } else { Self(rest.into()).seconds()? };
+            return Ok((days.min(LONGEST.unsigned_abs()) as Seconds * 86_400 + rest).min(LONGEST));
+        }
         match self.0.parse::<kube::core::Duration>() {
             Ok(parsed) if parsed.is_negative() => Err(format!("\"{}\" is negative", self.0)),
             Ok(parsed) if self.0.contains(|c: char| c.is_ascii_digit()) => {
                 let nanos = std::time::Duration::from(parsed).as_nanos();
                 Ok(nanos.div_ceil(1_000_000_000).try_into().unwrap_or(LONGEST).min(LONGEST))
             }
-            _ => Err(format!("\"{}\" is not a duration such as 90s or 1h30m", self.0)),
+            _ => Err(format!("\"{}\" is not a duration such as 90s, 1h30m or 7d", self.0)),
         }
     }
 
@@ -130,7 +137,10 @@ impl JsonSchema for Duration {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "maxLength": 32, "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$"})
+        // With `pattern`, the API server's refusal would only quote the regular expression.
+        let rule = "self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')";
+        let validation = serde_json::json!({"rule": rule, "message": "it must be a duration such as 90s, 1h30m or 7d"});
+        json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": [validation]})
     }
 }
 
@@ -153,9 +163,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn durations_are_gos_but_never_empty_or_negative() {
+    fn durations_are_gos_with_days_but_never_empty_or_negative() {
         let rows = [("90s", Some(90)), ("1h30m", Some(5400)), ("500ms", Some(1)), ("0", Some(0))];
-        for (text, seconds) in rows.into_iter().chain(["", "-1m", "5", "1d", "+"].map(|bad| (bad, None))) {
+        let days = [("7d", Some(604_800)), ("1d12h", Some(129_600))];
+        for (text, seconds) in
+            rows.into_iter().chain(days).chain(["", "-1m", "5", "d", "-1d", "1d1d", "1h1d", "+"].map(|bad| (bad, None)))
+        {
             assert_eq!(Duration(text.into()).seconds().ok(), seconds, "{text:?}");
         }
     }

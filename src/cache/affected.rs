@@ -59,7 +59,13 @@ impl Store {
             .map(|guard| self.workload_of(guard).unwrap_or(guard.meta.key.clone()));
         let gone =
             guarded.filter(|key| key.kind == Kind::JOB_GUARD || key.kind == Kind::POD || self.record(key).is_none());
-        present.map(|(key, ..)| key.clone()).chain(bare_pods.cloned()).chain(gone).collect()
+        // Its own reconcile sees to one that no garbage collector would, even if its workload's CRD is gone.
+        let is_orphan = |guard: &&Arc<Guard>| {
+            let is_gone = guard.meta.owner_key().is_some_and(|key| self.record(&key).is_none());
+            guard.keep_for.is_some() && (is_gone || guard.live_status().is_none())
+        };
+        let orphans = self.all(Kind::JOB_GUARD, scope).filter(is_orphan).map(|guard| guard.meta.key.clone());
+        present.map(|(key, ..)| key.clone()).chain(bare_pods.cloned()).chain(gone).chain(orphans).collect()
     }
 
     /// Of every probe that exists or should.
@@ -196,6 +202,7 @@ impl Store {
         let mut workloads = Vec::from_iter(guard.meta.owner_key());
         workloads.push(self.workload_of(guard).unwrap_or(key.clone()));
         workloads.dedup();
+        workloads.extend(guard.workload_deleted().map(|_| key.clone()));
         let mut affected = with_priority(Priority::Normal, workloads.into_iter().flat_map(|key| self.around(key)));
         if let Some(status) = &guard.status {
             let policy = self.policies_in(&key.scope()).into_iter().find(|policy| policy.label == status.policy);

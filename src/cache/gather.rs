@@ -37,6 +37,15 @@ impl Store {
         Some(facts)
     }
 
+    /// The facts about the workload of this name that was deleted last, if that was a moment ago.
+    pub fn facts_of_departed(&self, key: &Key, access: &Arc<Access>, now: Time) -> Option<Facts> {
+        let record = self.departed.get(key)?;
+        if let Some(pod) = record.as_::<Pod>() {
+            return self.facts_of_bare_pod(&Arc::new(Pod { gone: false, ..Pod::clone(pod) }), access, now);
+        }
+        Some(self.gather(&self.guarded(record.as_::<Workload>()?, Orphans::StandAlone)?, access, now))
+    }
+
     fn facts_of_bare_pod(&self, pod: &Arc<Pod>, access: &Arc<Access>, now: Time) -> Option<Facts> {
         let workload = self.stands_alone(pod, access).then(|| Arc::new(Workload::of_pod(pod)))?;
         let mut facts = self.outline(&Guarded { workload: &workload, cron_job: None }, access, now);

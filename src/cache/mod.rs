@@ -1,8 +1,10 @@
 //! Records of what is watched or was read from a file, their indexes, and the facts that are drawn from them.
 
 mod affected;
+mod departed;
 mod family;
 mod gather;
+mod guards;
 mod health;
 mod job_syncs;
 mod logs;
@@ -19,9 +21,7 @@ mod watcher;
 pub use affected::{Affected, Priority, Trigger, with_priority};
 pub use family::Orphans;
 pub use health::{MAX_STALENESS, WatchState, is_needed};
-#[cfg(test)]
-pub use reflector::Reflector;
-pub use reflector::Source;
+pub use reflector::{Reflector, Source};
 pub use shared::Cache;
 pub use store::Store;
 pub use supervisor::keep_watching;

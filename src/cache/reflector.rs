@@ -225,6 +225,7 @@ impl Reflector {
             _ => false,
         };
         let old = self.store.take(&key);
+        self.store.departed.add(&last);
         if is_remembered {
             let tombstone = tombstone_key(last.meta());
             self.store.put(tombstone.clone(), last, u32::MAX);
@@ -241,6 +242,7 @@ impl Reflector {
     }
 
     fn drop_old_tombstones(&mut self) {
+        self.store.departed.drop_old();
         while let Some((_, key)) = self.tombstones.pop_front_if(|(deleted, _)| deleted.elapsed() > TOMBSTONE_LIFETIME) {
             self.store.take(&key);
         }

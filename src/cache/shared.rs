@@ -20,7 +20,7 @@ use crate::{
     ingest::Record,
     kinds::{Declaration, Registry},
     policy::{Access, Authority},
-    records::{Category, Kind, Scope, log::FailedRun},
+    records::{Category, Key, Kind, Scope, log::FailedRun},
 };
 
 pub struct Cache {
@@ -141,6 +141,11 @@ impl Cache {
     /// `last` is the object as it was when it was deleted.
     pub fn remove(&self, last: Record) {
         self.change(|reflector| reflector.remove(last));
+    }
+
+    /// Once its guard has been seen to.
+    pub fn forget_departed(&self, key: &Key) {
+        self.reflector.write().store.departed.forget(key);
     }
 
     pub fn add_log(&self, failed: &FailedRun, log: Arc<str>) {

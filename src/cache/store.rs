@@ -1,12 +1,13 @@
 //! Records by key, with an index from each owner to what it owns.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::{Arc, LazyLock},
 };
 
+use super::{departed::Departed, guards::GuardIndex};
 use crate::{
-    api::{Phase, Text},
+    api::Text,
     ingest::{Record, Stored, built_in_probes},
     kinds::Registry,
     policy::liveness::Probe,
@@ -33,15 +34,6 @@ impl Link {
 /// Its owner, and for a pod also the workload that its label names.
 pub(super) fn owners(record: &Record) -> impl Iterator<Item = Key> + use<> {
     record.meta().owner_key().into_iter().chain(record.as_::<Pod>().and_then(|pod| pod.tie_key()))
-}
-
-/// A guarded workload's kind, phase and cause.
-type Verdict = (Kind, Phase, Text);
-
-fn verdict(record: &Record) -> Option<Verdict> {
-    let guard = record.as_::<Guard>()?;
-    let status = guard.status.as_ref()?;
-    Some((guard.meta.owner.as_ref()?.kind, status.phase, status.cause.clone()))
 }
 
 /// A scheduled pod's node, with each workload that it may belong to. A bare pod is its own.
@@ -85,7 +77,8 @@ pub struct Store {
     /// How many pods each owner has on each node.
     placements: BTreeMap<Text, BTreeMap<Key, u32>>,
     zones: Arc<Zones>,
-    workloads: HashMap<Verdict, usize>,
+    guards: GuardIndex,
+    pub(super) departed: Departed,
     /// The workloads that their declarations cannot read.
     unread: BTreeSet<Key>,
     /// The run-once pods that have no owner of a kind that we know.
@@ -127,8 +120,8 @@ impl Store {
         if has_reading_error(&record) {
             self.unread.insert(key.clone());
         }
-        if let Some(verdict) = verdict(&record) {
-            *self.workloads.entry(verdict).or_default() += 1;
+        if let Some(guard) = record.as_::<Guard>() {
+            self.guards.add(guard);
         }
         self.records.insert(key, (record, listing));
         old
@@ -147,13 +140,8 @@ impl Store {
         for (node, owner) in placements(&record) {
             self.unplace(node, owner);
         }
-        if let Some(verdict) = verdict(&record)
-            && let Some(count) = self.workloads.get_mut(&verdict)
-        {
-            *count -= 1;
-            if *count == 0 {
-                self.workloads.remove(&verdict);
-            }
+        if let Some(guard) = record.as_::<Guard>() {
+            self.guards.remove(guard);
         }
         Some(record)
     }
@@ -173,9 +161,8 @@ impl Store {
         self.placements.get(node).into_iter().flat_map(BTreeMap::keys)
     }
 
-    /// How many workloads have each verdict. A scrape must not hold the lock for a walk through all the guards.
-    pub fn workload_counts(&self) -> &HashMap<Verdict, usize> {
-        &self.workloads
+    pub fn guards(&self) -> &GuardIndex {
+        &self.guards
     }
 
     pub fn bare_pods(&self) -> impl Iterator<Item = &Key> {

@@ -75,7 +75,7 @@ impl Watcher {
                 Err(error) => {
                     // kube would go on from the same version, which a server that has ended the watch may never accept.
                     let was_ended_by_server = matches!(error, watcher::Error::WatchError(_));
-                    let error = client_error(error);
+                    let error = Error::from(error);
                     if was_ended_by_server || error.code() == Some(410) {
                         events.set(start());
                     }
@@ -188,14 +188,5 @@ impl Watcher {
 
     fn namespace(&self) -> Option<&str> {
         self.watch.scope.namespace_for(self.watch.kind).map(|name| name.as_str())
-    }
-}
-
-fn client_error(error: watcher::Error) -> Error {
-    use watcher::Error::*;
-    match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
-        WatchError(status) => kube::Error::Api(status).into(),
-        NoResourceVersion => Error::transport(error),
     }
 }

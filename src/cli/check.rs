@@ -15,7 +15,7 @@ use super::{
     table, target,
 };
 use crate::{
-    api::{LabelSelector, Phase},
+    api::{LabelSelector, Phase, Seconds},
     records::{Key, Scope, Workload},
 };
 
@@ -27,11 +27,22 @@ pub struct Options {
     /// Check only workloads with these labels, such as team=ml
     #[arg(short = 'l', long, value_parser = target::selector)]
     selector: Option<LabelSelector>,
-    /// json and yaml give a List of JobGuard, and wide adds columns and whole messages
+    /// Show only workloads in these phases, such as Stuck,Failed
+    #[arg(long, value_name = "PHASE,...", value_delimiter = ',', value_parser = phase)]
+    phase: Vec<Phase>,
+    /// Leave out the workloads that ended longer ago than this, such as 12h
+    #[arg(long, value_name = "DURATION", value_parser = target::duration)]
+    since: Option<Seconds>,
+    /// json and yaml give a List of JobGuard, and wide has more columns and a row for every workload
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
     source: Source,
+}
+
+fn phase(text: &str) -> Result<Phase, String> {
+    let found = Phase::ALL.into_iter().find(|phase| phase.to_string().eq_ignore_ascii_case(text));
+    found.ok_or_else(|| format!("expected one of {}", Phase::ALL.map(|phase| phase.to_string()).join(", ")))
 }
 
 #[derive(Serialize)]
@@ -61,10 +72,16 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let mut verdicts = snapshot.check_all(&scope);
     verdicts.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
     verdicts.retain(|each| options.output.is_some() || !each.is_of_pod() || each.status.phase != Phase::Waiting);
+    let found = verdicts.len();
+    verdicts.retain(|Checked { status, .. }| {
+        let is_old = options.since.zip(status.since).is_some_and(|(length, time)| time + length < snapshot.now);
+        (options.phase.is_empty() || options.phase.contains(&status.phase)) && !(status.phase.is_final() && is_old)
+    });
     match options.output {
         Some(format @ (Format::Json | Format::Yaml)) => {
             output::structured(out, format, &List { api_version: "v1", items: &verdicts, kind: "List" })?
         }
+        _ if verdicts.is_empty() && found > 0 => writeln!(out, "None of the {found} workloads matches.")?,
         format => {
             let layout = table::Layout {
                 wide: format.is_some(),

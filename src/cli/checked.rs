@@ -18,6 +18,11 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// As the command line takes it, such as `job/train`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.workload.kind().to_string().to_lowercase(), self.workload.name())
+    }
+
     pub fn is_of_pod(&self) -> bool {
         self.workload.kind() == Kind::POD
     }

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Context;
 use clap::Args;
 use futures::{FutureExt, future::BoxFuture};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::{api, client::Cluster};
 
@@ -47,6 +47,16 @@ fn timeout(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_secs(if seconds == 0 { DAY } else { seconds.min(DAY) }.unsigned_abs()))
 }
 
+/// As kubectl does, it passes over the files in `KUBECONFIG` that do not exist, unless none does.
+fn usual_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let present: Vec<_> = std::env::split_paths(&listed).filter(|path| path.exists()).collect();
+    if present.is_empty() {
+        return Kubeconfig::read();
+    }
+    present.iter().try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?))
+}
+
 impl Connection {
     pub async fn config(&self) -> anyhow::Result<Config> {
         let options =
@@ -56,7 +66,7 @@ impl Connection {
             || options.cluster.is_some()
             || options.user.is_some();
         let from_file = async {
-            let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+            let file = self.kubeconfig.as_ref().map_or_else(usual_kubeconfig, Kubeconfig::read_from)?;
             Config::from_custom_kubeconfig(file, &options).await
         };
         let config = match from_file.await {

@@ -26,13 +26,26 @@ const MAX_DEPTH: usize = 100;
 const MAX_ALIASES: usize = 10_000;
 /// What aliases may expand to, in all.
 const MAX_ALIASED_NODES: usize = 1_000_000;
+/// By how much aliases may make a document's text outgrow twice its file.
+const MAX_ALIASED_BYTES: usize = 64 << 20;
+/// The text of one document from a pipe, whose size is not known, with its aliases expanded.
+const MAX_PIPED_YAML_BYTES: usize = 512 << 20;
 const MAX_FOLDER_DEPTH: usize = 16;
 const PEEK_BYTES: u64 = 64 << 10;
 
 /// A document, perhaps with more than its records.
-pub trait Parsed: DeserializeOwned + AsRef<Document> {}
+pub trait Parsed: DeserializeOwned + AsRef<Document> {
+    /// Whether the files are meant to be a dump, and not manifests that someone wrote.
+    const IS_DUMP: bool;
+}
 
-impl<D: DeserializeOwned + AsRef<Document>> Parsed for D {}
+impl Parsed for Document {
+    const IS_DUMP: bool = true;
+}
+
+fn advice<D: Parsed>() -> String {
+    if D::IS_DUMP { format!("\nMake a dump with: {DUMP_COMMAND}") } else { String::new() }
+}
 
 /// Reads files, folders and `-`, and folds each document into a `T`.
 ///
@@ -63,13 +76,19 @@ fn read_once<D: Parsed>(paths: &[PathBuf], spool: &mut Spool, mut take: impl FnM
         let mut found = false;
         if path.is_dir() {
             for file in files_in(path, 0)? {
-                found |= read_file(&file, Foreign::PassOver, spool, &mut take)?;
+                // A support bundle holds redacted files, and others that only look like JSON.
+                match read_file(&file, Foreign::PassOver, spool, &mut take) {
+                    Ok(has_objects) => found |= has_objects,
+                    Err(error) if !spool.is_rereading => output::note(&format!("warning: {error:#}. It is left out")),
+                    Err(_) => {}
+                }
             }
         } else {
-            found = read_file(path, Foreign::Refuse, spool, &mut take)?;
+            found = read_file(path, Foreign::Refuse, spool, &mut take)
+                .map_err(|error| anyhow!("{error:#}{}", advice::<D>()))?;
         }
         if !found {
-            bail!("{}: there is no Kubernetes object in it\nMake a dump with: {DUMP_COMMAND}", label(path));
+            bail!("{}: there is no Kubernetes object in it{}", label(path), advice::<D>());
         }
     }
     Ok(())
@@ -114,17 +133,20 @@ fn read_file<D: Parsed>(
     spool: &mut Spool,
     take: &mut impl FnMut(D),
 ) -> anyhow::Result<bool> {
-    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+    let size = path.metadata().ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    if size.is_some_and(|size| size > MAX_BYTES) {
         bail!("{}: it is above the limit of {} GiB. Dump one namespace at a time", label(path), MAX_BYTES >> 30);
     }
     let may_warn = !spool.is_rereading;
     let source = spool.open(path).with_context(|| label(path))?;
     let (mut found, mut number) = (false, 0);
-    let mut each = |parsed: D| {
+    let mut each = |parsed: D, is_json: bool| {
         let document = parsed.as_ref();
         number += 1;
         match document.shape {
             Shape::Objects => found = true,
+            // A support bundle's lists have no kind, and JSON that is cut short does not parse.
+            Shape::ItemsWithoutKind if is_json => found |= !document.kinds.is_empty(),
             Shape::ItemsWithoutKind => {
                 bail!("document {number} ends inside its list of items, so the file is cut short")
             }
@@ -146,12 +168,16 @@ fn read_file<D: Parsed>(
         take(parsed);
         Ok(())
     };
-    parse(source, &mut each)
-        .map_err(|error| anyhow!("{}: {error:#}\nMake a usable dump with: {DUMP_COMMAND}", label(path)))?;
+    parse(source, size, &mut each).with_context(|| label(path))?;
     Ok(found)
 }
 
-fn parse<D: Parsed>(source: impl Read, each: &mut impl FnMut(D) -> anyhow::Result<()>) -> anyhow::Result<()> {
+/// `size` is not known for a pipe. `each` is told whether the document was JSON.
+fn parse<D: Parsed>(
+    source: impl Read,
+    size: Option<u64>,
+    each: &mut impl FnMut(D, bool) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     // A byte-order mark decides the encoding: PowerShell writes UTF-16.
     let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
@@ -176,7 +202,8 @@ fn parse<D: Parsed>(source: impl Read, each: &mut impl FnMut(D) -> anyhow::Resul
         max_line: if is_json { usize::MAX } else { MAX_YAML_LINE_BYTES },
     };
     let mut text = BufReader::with_capacity(256 << 10, text);
-    if is_json { parse_json(text, each) } else { parse_yaml(&mut text, each) }
+    let max_text = size.map_or(MAX_PIPED_YAML_BYTES, |size| 2 * size as usize + MAX_ALIASED_BYTES);
+    if is_json { parse_json(text, each) } else { parse_yaml(&mut text, max_text, each) }
 }
 
 fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
@@ -196,20 +223,22 @@ fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
 
 fn parse_json<D: Parsed>(
     text: BufReader<impl Read>,
-    each: &mut impl FnMut(D) -> anyhow::Result<()>,
+    each: &mut impl FnMut(D, bool) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     for document in serde_json::Deserializer::from_reader(text).into_iter::<D>() {
-        each(document.map_err(|error| match error.is_eof() {
+        let document = document.map_err(|error| match error.is_eof() {
             true => anyhow!("it is cut short at line {} column {}", error.line(), error.column()),
             false => anyhow!("it is not valid JSON: {error}"),
-        })?)?;
+        })?;
+        each(document, true)?;
     }
     Ok(())
 }
 
 fn parse_yaml<D: Parsed>(
     text: &mut BufReader<Bounded<impl Read>>,
-    each: &mut impl FnMut(D) -> anyhow::Result<()>,
+    max_text: usize,
+    each: &mut impl FnMut(D, bool) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -217,7 +246,7 @@ fn parse_yaml<D: Parsed>(
             max_events: usize::MAX,
             max_nodes: usize::MAX,
             max_documents: usize::MAX,
-            max_total_scalar_bytes: usize::MAX,
+            max_total_scalar_bytes: max_text,
             max_total_comment_bytes: usize::MAX,
             max_depth: MAX_DEPTH,
             max_aliases: MAX_ALIASES,
@@ -233,7 +262,7 @@ fn parse_yaml<D: Parsed>(
     let mut failure = None;
     for document in serde_saphyr::read_with_options::<_, D>(&mut *text, options) {
         match document {
-            Ok(document) => each(document)?,
+            Ok(document) => each(document, false)?,
             Err(error) => {
                 failure = Some(error);
                 break;
@@ -246,7 +275,8 @@ fn parse_yaml<D: Parsed>(
     // Within an alias, the parser keeps only the text of that error.
     if error.to_string().contains("budget breached") {
         bail!(
-            "it is beyond {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases or {MAX_ALIASED_NODES} aliased nodes: {error}"
+            "it is beyond {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases, {MAX_ALIASED_NODES} aliased nodes or {} MiB of text: {error}",
+            max_text >> 20
         );
     }
     bail!("it is not usable YAML: {error}")

@@ -1,4 +1,4 @@
-//! Reads a live cluster once, with whatever rights the user has.
+//! Reads a live cluster, with whatever rights the user has.
 
 use std::{
     sync::Arc,
@@ -14,6 +14,7 @@ use super::{output, snapshot::Snapshot};
 use crate::{
     client::{self, Cluster, Error},
     clock,
+    ingest::Record,
     policy::{Access, Observer},
     records::{Key, Kind, Scope},
 };
@@ -23,66 +24,86 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// `may_be_new` says that the namespace need not exist yet.
 pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow::Result<Snapshot> {
+    let (registry, mut snapshot) = (cluster.registry.get(), empty(cluster));
+    list(&mut snapshot, cluster, scope, registry.listed().collect()).await?;
+    if let Scope::Namespace(name) = scope
+        && snapshot.store.namespace(name).is_none()
+        && snapshot.access.sees_all(Kind::NAMESPACE)
+        && !may_be_new
+    {
+        bail!("there is no namespace \"{name}\"");
+    }
+    if registry.guarded().all(|kind| snapshot.access.hides(kind) || cluster.discovery.version(kind).is_none()) {
+        let hint = if *scope == Scope::Cluster { ". Try -n" } else { "" };
+        bail!("you may not list jobs.batch, or any other workloads, {scope}{hint}");
+    }
+    observe_operators(&mut snapshot, cluster).await?;
+    Ok(snapshot)
+}
+
+/// It knows that there are no objects of the kinds that the cluster does not serve.
+pub fn empty(cluster: &Cluster) -> Snapshot {
     let (registry, mut snapshot) = (cluster.registry.get(), Snapshot::default());
-    snapshot.store.set_registry(registry.clone());
-    let shared = Mutex::new((snapshot, 0, Instant::now()));
+    snapshot.access = Arc::new(Access {
+        observer: Observer::Snapshot,
+        complete: registry.listed().filter(|kind| cluster.discovery.version(*kind).is_none()).collect(),
+        minor_version: cluster.discovery.minor_version(),
+        ..Access::default()
+    });
+    snapshot.store.set_registry(registry);
+    snapshot
+}
+
+/// Replaces the snapshot's records of these kinds.
+pub async fn list(snapshot: &mut Snapshot, cluster: &Cluster, scope: &Scope, kinds: Vec<Kind>) -> anyhow::Result<()> {
+    let progress = Mutex::new((0, Instant::now()));
     let list = async |kind: Kind| {
         if kind == Kind::NAMESPACE
             && let Scope::Namespace(name) = scope
         {
             // A user who may not list namespaces can often read their own.
-            let record = cluster.get(&Key::cluster_scoped(kind, name)).await?;
-            shared.lock().0.store.insert(record);
-            return Ok(());
+            return Ok(vec![cluster.get(&Key::cluster_scoped(kind, name)).await?]);
         }
-        let mut pages = std::pin::pin!(cluster.pages(kind, scope, ListParams::default()));
+        let (mut pages, mut records) = (std::pin::pin!(cluster.pages(kind, scope, ListParams::default())), Vec::new());
         while let Some(page) = pages.try_next().await? {
-            let (snapshot, count, shown) = &mut *shared.lock();
+            let (count, shown) = &mut *progress.lock();
             *count += page.len();
-            page.into_iter().for_each(|record| snapshot.store.insert(record));
+            records.extend(page);
             if shown.elapsed() >= PROGRESS_INTERVAL {
                 output::progress(&format!("Listing {}: {count} objects so far", kind.resource()));
                 *shown = Instant::now();
             }
         }
-        Ok::<_, Error>(())
+        Ok::<_, Error>(records)
     };
-    let is_served = |kind| cluster.discovery.version(kind).is_some();
-    let (present, absent): (Vec<_>, Vec<_>) = registry.listed().partition(|kind| is_served(*kind));
+    let served = kinds.into_iter().filter(|kind| cluster.discovery.version(*kind).is_some());
     let results: Vec<_> =
-        stream::iter(present).map(async |kind| (kind, list(kind).await)).buffered(CONCURRENT_LISTS).collect().await;
+        stream::iter(served).map(async |kind| (kind, list(kind).await)).buffered(CONCURRENT_LISTS).collect().await;
     output::progress("");
+    results.into_iter().try_for_each(|(kind, result)| take_in(snapshot, kind, result))
+}
 
-    let mut snapshot = shared.into_inner().0;
-    let mut access = Access {
-        observer: Observer::Snapshot,
-        complete: absent.into_iter().collect(),
-        minor_version: cluster.discovery.minor_version(),
-        ..Access::default()
+pub fn take_in(snapshot: &mut Snapshot, kind: Kind, listed: Result<Vec<Record>, Error>) -> anyhow::Result<()> {
+    let records = match listed.map_err(|error| (error.code(), error)) {
+        Ok(records) => Some(records),
+        Err((Some(404), _)) => Some(Vec::new()),
+        // Another project's CRD may be broken, as when its conversion webhook is down.
+        Err((Some(code), _)) if code == 403 || kind.is_custom || kind.is_optional() => None,
+        Err((_, error)) => return Err(error).with_context(|| format!("cannot list {}", kind.resource())),
     };
-    for (kind, result) in results {
-        match (result.map_err(|error| (error.code(), error)), scope) {
-            (Err((Some(404), _)), Scope::Namespace(name)) if kind == Kind::NAMESPACE && !may_be_new => {
-                bail!("there is no namespace \"{name}\"")
-            }
-            (Ok(()) | Err((Some(404), _)), _) => access.complete.insert(kind),
-            // Another project's CRD may be broken, as when its conversion webhook is down.
-            (Err((Some(code), _)), _) if code == 403 || kind.is_custom || kind.is_optional() => {
-                access.hidden.insert(kind)
-            }
-            (Err((_, error)), _) => return Err(error).with_context(|| format!("cannot list {}", kind.resource())),
-        };
-    }
-    if registry.guarded().all(|kind| access.hides(kind) || !is_served(kind)) {
-        let hint = if *scope == Scope::Cluster { ". Try -n" } else { "" };
-        bail!("you may not list jobs.batch, or any other workloads, {scope}{hint}");
-    }
+    snapshot.set_visible(kind, records.is_some());
+    let earlier: Vec<_> = snapshot.store.entries(kind, &Scope::Cluster).map(|(key, ..)| key.clone()).collect();
+    earlier.iter().for_each(|key| drop(snapshot.store.take(key)));
+    records.into_iter().flatten().for_each(|record| snapshot.store.insert(record));
+    Ok(())
+}
+
+pub async fn observe_operators(snapshot: &mut Snapshot, cluster: &Cluster) -> anyhow::Result<()> {
     snapshot.now = clock::now();
     for probe in snapshot.probes_in_use() {
         let seen = client::observe(&probe, cluster).await.context("cannot look for the workloads' operators")?;
-        access.hidden.extend(seen.forbidden);
+        Arc::make_mut(&mut snapshot.access).hidden.extend(seen.forbidden);
         snapshot.update_probe(&probe, &seen);
     }
-    snapshot.access = Arc::new(access);
-    Ok(snapshot)
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
+use super::files::Parsed;
 use crate::{ingest::Document, json::Json, kinds};
 
 /// A document, with its objects whole.
@@ -20,6 +21,10 @@ impl<'de> Deserialize<'de> for Manifests {
         let list = whole.get("items").unwrap_or(&whole).as_array().cloned();
         Ok(Self { document, objects: list.unwrap_or_else(|| vec![whole]) })
     }
+}
+
+impl Parsed for Manifests {
+    const IS_DUMP: bool = false;
 }
 
 impl AsRef<Document> for Manifests {

@@ -4,7 +4,10 @@ mod check;
 mod checked;
 mod connect;
 mod declarations;
+mod explain;
 mod files;
+mod fitting;
+mod follow;
 mod inferred;
 mod live;
 mod log_source;
@@ -15,12 +18,14 @@ mod objects;
 mod output;
 mod preflight;
 mod release;
+mod report;
 mod saved_logs;
 mod snapshot;
 mod source;
 mod spool;
 mod table;
 mod target;
+mod wait;
 mod why;
 
 use std::{io::Write, process::ExitCode};
@@ -52,6 +57,14 @@ enum Command {
     Check(check::Options),
     /// Explain one workload or node: the evidence, a timeline, the rule that matched, and the fix
     Why(why::Options),
+    /// Follow a workload until it ends or cannot work, and say why
+    #[command(
+        after_help = "Exit codes: 0 if it succeeded, 1 if it failed or was deleted, 2 if it could not be followed, \
+                            3 if it is Outdated or Stuck on its own spec, 4 on timeout."
+    )]
+    Wait(wait::Options),
+    /// Sum the resource-hours that failed attempts used and that stuck workloads held
+    Report(report::Options),
     /// Release a workload or a pool that is parked in Outdated, or a node that is Suspect or Quarantined
     Release(release::Options),
     /// Run the operator
@@ -67,6 +80,8 @@ async fn dispatch(Cli { command, connection }: Cli, out: &mut impl Write) -> any
     match command {
         Command::Check(options) => return check::run(&options, &connection, out).await,
         Command::Why(options) => return why::run(&options, &connection, out).await,
+        Command::Wait(options) => return wait::run(&options, &connection, out).await,
+        Command::Report(options) => report::run(&options, &connection, out).await?,
         Command::Release(options) => release::run(&options, &connection, out).await?,
         Command::Run(options) => operator::run(options, connection.loader(), connection.request_timeout).await?,
         Command::Crds => {

@@ -55,6 +55,14 @@ pub fn coloured(phase: Phase) -> String {
     if is_wanted { format!("\x1b[{colour}m{phase}\x1b[0m") } else { phase.to_string() }
 }
 
+/// From `COLUMNS`, or the terminal. A pipe has none.
+pub fn width() -> Option<usize> {
+    const NARROWEST: usize = 20;
+    let of_terminal = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    given.or_else(of_terminal).filter(|width| *width >= NARROWEST)
+}
+
 /// Aligns the columns of tab-separated lines.
 pub fn columns(out: &mut impl Write, lines: impl IntoIterator<Item = String>) -> io::Result<()> {
     let mut table = tabwriter::TabWriter::new(out).padding(3).ansi(true);

@@ -18,7 +18,7 @@ use crate::{
         liveness::{Observation, Probe},
         pool::Pool,
     },
-    records::{Category, Key, Kind, Scope, Workload},
+    records::{Category, Guard, Key, Kind, Scope, Workload},
 };
 
 #[derive(Default)]
@@ -43,6 +43,37 @@ impl Snapshot {
     /// Stores a record whatever its version.
     pub fn lay_over(&mut self, record: Record) {
         self.store.put(record.meta().key.clone(), record, 0);
+    }
+
+    /// Whether all the objects of a kind are in the store, or none can be read.
+    pub fn set_visible(&mut self, kind: Kind, is_visible: bool) {
+        let access = Arc::make_mut(&mut self.access);
+        let (now_in, not_in) = if is_visible {
+            (&mut access.complete, &mut access.hidden)
+        } else {
+            (&mut access.hidden, &mut access.complete)
+        };
+        now_in.insert(kind);
+        not_in.remove(&kind);
+    }
+
+    /// What `keepFor` has kept of the workloads that are gone, the latest deletion last.
+    pub fn kept(&self, scope: &Scope) -> Vec<Checked> {
+        let kept = |guard: &Arc<Guard>| {
+            let (workload, status) = (Workload::named_in(guard)?, guard.status.as_deref()?);
+            let exists = self.store.record(&workload.meta.key).is_some_and(|record| guard.is_of(record.meta()));
+            // The operator may have yet to see the deletion.
+            let is_kept = status.workload_deleted.is_some() || guard.keep_for.is_some();
+            let checked = || Checked { workload: workload.into(), status: status.clone(), node_faults: Vec::new() };
+            (is_kept && !exists).then(checked)
+        };
+        let mut all: Vec<_> = self.store.all(Kind::JOB_GUARD, scope).filter_map(kept).collect();
+        all.sort_by_key(|it| {
+            (it.status.workload_deleted.unwrap_or(self.now), it.status.since, it.workload.meta.uid.clone())
+        });
+        // A guard is there twice while it is being renamed.
+        all.dedup_by(|a, b| a.workload.meta.uid == b.workload.meta.uid);
+        all
     }
 
     /// The probes of the kinds that there are objects of.

@@ -14,12 +14,15 @@ use crate::{
     api::{Text, Time},
     clock,
     ingest::{Document, Record},
+    json::Json,
     policy::{
         Observer, Policy,
         liveness::{LeaseObservation, Observation},
     },
     records::{Bare, Deployment, Guard, Kind, Scope, Workload},
 };
+
+const POLICY_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 #[derive(Args)]
 pub struct Source {
@@ -171,10 +174,18 @@ impl Source {
         declarations: &mut Declarations,
     ) -> anyhow::Result<()> {
         for path in &self.policy {
-            let take = |policies: &mut Vec<_>, document: Document| {
-                policies.extend(document.records.iter().filter_map(Record::as_::<Policy>).cloned());
-            };
-            let (policies, _) = files::read(std::slice::from_ref(path), declarations, take)?;
+            let take = |all: &mut Overlay, manifests| all.add(manifests, &Text::EMPTY);
+            let (manifests, _) = files::read(std::slice::from_ref(path), declarations, take)?;
+            let is_policy = |object: &&Value| object["kind"].str().ends_with("JobPolicy");
+            let mut fields = manifests.objects.iter().filter(is_policy).flat_map(Json::entries).map(|(name, _)| name);
+            if let Some(field) = fields.find(|name| !POLICY_FIELDS.contains(&name.as_str())) {
+                bail!(
+                    "{}: a policy has no field \"{field}\": expected one of {}",
+                    path.display(),
+                    POLICY_FIELDS.join(", ")
+                );
+            }
+            let policies: Vec<_> = manifests.records.iter().filter_map(Record::as_::<Policy>).collect();
             if policies.is_empty() {
                 bail!("{}: there is no JobPolicy or ClusterJobPolicy in it", path.display());
             }
@@ -186,7 +197,7 @@ impl Source {
                     output::note(&format!("warning: {warning}"));
                 }
                 // It is tried on the failures that there already are.
-                let mut policy = Policy::clone(&policy);
+                let mut policy = Policy::clone(policy);
                 policy.since = Time::UNKNOWN;
                 for namespace in namespaces {
                     snapshot.lay_over(Record::from(policy.clone()).or_in(namespace));

@@ -1,15 +1,17 @@
 //! The table and the summary that `check` prints.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     io::{self, Write},
 };
 
-use super::{checked::Checked, output};
-use crate::api::{ActionState, GuardStatus, Phase, Text, Time, human};
+use super::{checked::Checked, fitting, output};
+use crate::api::{ActionState, GuardStatus, Phase, Time, human};
 
-/// Outside `-o wide`.
-const MESSAGE_BYTES: usize = 160;
+/// More workloads than this with one verdict share a row, outside `-o wide`.
+const MAX_ALIKE: usize = 5;
+/// So many of them are named.
+const NAMED: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -20,10 +22,6 @@ pub struct Layout {
 
 fn or_dash(text: impl ToString) -> String {
     Some(text.to_string()).filter(|text| !text.is_empty()).unwrap_or("-".into())
-}
-
-fn name(checked: &Checked) -> String {
-    format!("{}/{}", checked.workload.kind().to_string().to_lowercase(), checked.workload.name())
 }
 
 pub fn total(status: &GuardStatus) -> String {
@@ -49,28 +47,60 @@ pub fn print(out: &mut impl Write, verdicts: &[Checked], layout: Layout, now: Ti
             if layout.namespaces { "" } else { " in this namespace. Try -A" }
         );
     }
-    let message = |each: &Checked| {
-        Text::abridge(&each.status.message, if layout.wide { usize::MAX } else { MESSAGE_BYTES }).into()
-    };
-    type Column<'a> = (&'a str, bool, &'a dyn Fn(&Checked) -> String);
+    type Column<'a> = (&'a str, bool, &'a dyn Fn(&[&Checked]) -> String);
+    let since = |row: &[&Checked]| row.iter().filter_map(|each| each.status.since).min();
     let columns: [Column; 10] = [
-        ("NAMESPACE", layout.namespaces, &|each| each.workload.meta.key.namespace.to_string()),
-        ("WORKLOAD", true, &name),
-        ("PHASE", true, &|each| output::coloured(each.status.phase)),
-        ("CAUSE", true, &|each| or_dash(&each.status.cause)),
-        ("SINCE", true, &|each| or_dash(each.status.since.map(|since| human(now - since)).unwrap_or_default())),
-        ("ACTION", layout.actions || layout.wide, &|each| action(&each.status)),
-        ("POLICY", layout.wide, &|each| or_dash(&each.status.policy)),
-        ("FREE-RETRIES", layout.wide, &|each| each.status.free_retries.to_string()),
-        ("REQUESTS", layout.wide, &|each| total(&each.status)),
+        ("NAMESPACE", layout.namespaces, &namespace),
+        ("WORKLOAD", true, &|row| if row.len() == 1 { row[0].name() } else { format!("{} workloads", row.len()) }),
+        ("PHASE", true, &|row| output::coloured(row[0].status.phase)),
+        ("CAUSE", true, &|row| or_dash(&row[0].status.cause)),
+        ("SINCE", true, &|row| or_dash(since(row).map(|since| human(now - since)).unwrap_or_default())),
+        ("ACTION", layout.actions || layout.wide, &|row| action(&row[0].status)),
+        ("POLICY", layout.wide, &|row| or_dash(&row[0].status.policy)),
+        ("FREE-RETRIES", layout.wide, &|row| row[0].status.free_retries.to_string()),
+        ("REQUESTS", layout.wide, &|row| total(&row[0].status)),
         ("MESSAGE", true, &message),
     ];
-    let line = |cell: &dyn Fn(&Column) -> String| {
-        columns.iter().filter(|column| column.1).map(cell).collect::<Vec<_>>().join("\t")
+    let shown = || columns.iter().filter(|column| column.1);
+    let rows = if layout.wide { verdicts.iter().map(|each| vec![each]).collect() } else { folded(verdicts, layout) };
+    let mut cells = vec![shown().map(|column| column.0.to_owned()).collect::<Vec<_>>()];
+    cells.extend(rows.iter().map(|row| shown().map(|column| column.2(row)).collect()));
+    let width = output::width().filter(|_| !layout.wide);
+    fitting::table(out, cells, 1 + usize::from(layout.namespaces), width)?;
+    let mut summary = Vec::new();
+    summarise(&mut summary, verdicts)?;
+    fitting::prose(out, &String::from_utf8_lossy(&summary), width)
+}
+
+/// The workloads of each row, in the order of their first.
+fn folded(verdicts: &[Checked], layout: Layout) -> Vec<Vec<&Checked>> {
+    let verdict =
+        |Checked { status, .. }: &Checked| (status.phase, status.cause.clone(), layout.actions.then(|| action(status)));
+    let mut alike = HashMap::<_, Vec<_>>::new();
+    verdicts.iter().for_each(|each| alike.entry(verdict(each)).or_default().push(each));
+    let row = |each| match alike.get(&verdict(each)) {
+        Some(all) if all.len() > MAX_ALIKE => alike.remove(&verdict(each)),
+        Some(_) => Some(vec![each]),
+        None => None,
     };
-    let rows = verdicts.iter().map(|each| line(&|column| column.2(each)));
-    output::columns(out, [line(&|column| column.0.into())].into_iter().chain(rows))?;
-    summarise(out, verdicts)
+    verdicts.iter().filter_map(row).collect()
+}
+
+fn namespace(row: &[&Checked]) -> String {
+    match row.iter().map(|each| &each.workload.meta.key.namespace).collect::<HashSet<_>>().len() {
+        1 => row[0].workload.meta.key.namespace.to_string(),
+        count => format!("{count} namespaces"),
+    }
+}
+
+fn message(row: &[&Checked]) -> String {
+    let first = &row[0].status.message;
+    if row.len() == 1 {
+        return first.to_string();
+    }
+    let names: Vec<_> = row.iter().take(NAMED).map(|each| each.name()).collect();
+    let example = if first.is_empty() { String::new() } else { format!(". The first: {first}") };
+    format!("{} and {} more (-o wide lists them){example}", names.join(", "), row.len() - NAMED)
 }
 
 fn summarise(out: &mut impl Write, verdicts: &[Checked]) -> io::Result<()> {
@@ -103,7 +133,7 @@ fn summarise(out: &mut impl Write, verdicts: &[Checked]) -> io::Result<()> {
         Some(worst) => writeln!(
             out,
             "For the evidence and the fix: jobwarden why {} -n {}",
-            name(worst),
+            worst.name(),
             worst.workload.meta.key.namespace
         ),
         None => Ok(()),
@@ -126,7 +156,7 @@ pub fn print_changes(out: &mut impl Write, before: &[Checked], after: &[Checked]
         let changes: Vec<_> =
             differing.map(|(label, view)| format!("{label}{} -> {}", view(old), view(&each.status))).collect();
         (!changes.is_empty())
-            .then(|| format!("  {}\t{}\t{}", each.workload.meta.key.namespace, name(each), changes.join("; ")))
+            .then(|| format!("  {}\t{}\t{}", each.workload.meta.key.namespace, each.name(), changes.join("; ")))
     };
     let changes: Vec<_> = after.iter().filter_map(change).collect();
     writeln!(

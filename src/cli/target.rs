@@ -1,10 +1,10 @@
-//! How the command line names workloads: `KIND/NAME`, and label selectors.
+//! How the command line chooses workloads: `KIND/NAME`, label selectors and lengths of time.
 
 use anyhow::{Context, ensure};
 use clap::Args;
 
 use crate::{
-    api::{LabelOperator, LabelSelector, Requirement, Text},
+    api::{Duration, LabelOperator, LabelSelector, Requirement, Seconds, Text},
     kinds::Registry,
     records::Kind,
 };
@@ -69,6 +69,11 @@ impl Target {
         );
         Ok(kinds)
     }
+}
+
+/// A flag's value, such as `90m` or `7d`.
+pub fn duration(text: &str) -> Result<Seconds, String> {
+    Duration(text.into()).seconds()
 }
 
 fn requirement(term: &str) -> Option<Requirement> {

@@ -1,6 +1,6 @@
 //! `jobwarden why`.
 
-use std::{collections::HashMap, io::Write, process::ExitCode};
+use std::{io::Write, process::ExitCode};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -8,23 +8,17 @@ use clap::Args;
 use super::{
     checked::Checked,
     connect::Connection,
-    logs, nodes, objects,
+    explain, logs, nodes,
     output::{self, Format},
     snapshot::Snapshot,
     source::Source,
-    table,
     target::{self, Target},
 };
 use crate::{
-    api::{Text, Time, human},
     cache::Orphans,
     policy::Facts,
-    records::{Key, Kind, Pod, PodFacts, PodPhase, Scope, State, Workload},
+    records::{Key, Kind, Pod, Scope, Workload},
 };
-
-const MAX_PODS: usize = 10;
-const MAX_OBJECTS: usize = 12;
-const MAX_TIMELINE: usize = 40;
 
 #[derive(Args)]
 pub struct Options {
@@ -66,6 +60,16 @@ fn find(snapshot: &Snapshot, target: &Target, scope: &Scope) -> anyhow::Result<F
     found.with_context(|| format!("{wanted} is not a workload that can be judged, nor a part of one"))
 }
 
+/// What `keepFor` has kept of the last workload of that name, if there is none now.
+fn only_kept(snapshot: &Snapshot, target: &Target, scope: &Scope) -> anyhow::Result<Option<Checked>> {
+    let kinds = target.kinds(snapshot.store.registry())?;
+    let is_meant = |key: &Key| key.name == target.name && kinds.contains(&key.kind);
+    if kinds.iter().flat_map(|kind| snapshot.store.entries(*kind, scope)).any(|(key, ..)| is_meant(key)) {
+        return Ok(None);
+    }
+    Ok(snapshot.kept(scope).into_iter().rfind(|kept| is_meant(&kept.workload.meta.key)))
+}
+
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
     let wanted = options.target.parse()?;
     // A node is shared by all namespaces.
@@ -75,199 +79,17 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
         let keys: Vec<_> = snapshot.store.owners_on(&wanted.name).cloned().collect();
         logs::add_outputs(&mut snapshot, &keys).await;
         nodes::explain(out, &wanted.name, &snapshot, options.output)?;
+    } else if let Some(kept) = only_kept(&snapshot, &wanted, &scope)? {
+        let facts = Facts { workload: kept.workload.clone(), ..Facts::default() };
+        explain::whole(out, &kept, &facts, &snapshot, options.output).await?;
     } else {
         let facts = find(&snapshot, &wanted, &scope)?;
         let keys: Vec<_> = facts.runs.iter().chain([&facts]).map(|each| each.workload.meta.key.clone()).collect();
         logs::add_outputs(&mut snapshot, &keys).await;
-        explain(out, &find(&snapshot, &wanted, &scope)?, &snapshot, options.output).await?;
+        let facts = find(&snapshot, &wanted, &scope)?;
+        explain::whole(out, &snapshot.check(&facts), &facts, &snapshot, options.output).await?;
     }
     out.flush()?;
     snapshot.notes.iter().for_each(|note| output::note(note));
     Ok(ExitCode::SUCCESS)
-}
-
-async fn explain(
-    out: &mut impl Write,
-    facts: &Facts,
-    snapshot: &Snapshot,
-    format: Option<Format>,
-) -> anyhow::Result<()> {
-    let checked = snapshot.check(facts);
-    match format {
-        Some(format @ (Format::Json | Format::Yaml)) => output::structured(out, format, &checked.as_guard())?,
-        wide => {
-            let limit = |usual| if wide.is_some() { usize::MAX } else { usual };
-            verdict(out, &checked, snapshot.now)?;
-            last_output(out, facts, &checked, snapshot)?;
-            let last_lines = logs::last_lines(facts, snapshot, limit(MAX_PODS)).await;
-            section(out, "Pods", pods(facts, &last_lines, snapshot.now), limit(MAX_PODS), Keep::First)?;
-            section(out, "Objects", objects::lines(facts, snapshot), limit(MAX_OBJECTS), Keep::First)?;
-            section(out, "Timeline", timeline(facts, &checked), limit(MAX_TIMELINE), Keep::Last)?;
-        }
-    }
-    Ok(())
-}
-
-/// Which lines of a section that is too long are shown.
-#[derive(PartialEq)]
-enum Keep {
-    First,
-    Last,
-}
-
-fn section(out: &mut impl Write, title: &str, mut lines: Vec<String>, limit: usize, keep: Keep) -> std::io::Result<()> {
-    if lines.is_empty() {
-        return Ok(());
-    }
-    let left_out = lines.len().saturating_sub(limit);
-    lines.drain(if keep == Keep::Last { 0..left_out } else { lines.len() - left_out..lines.len() });
-    writeln!(
-        out,
-        "\n{title}{}",
-        if left_out > 0 { format!(" ({left_out} more with -o wide)") } else { String::new() }
-    )?;
-    output::columns(out, lines.into_iter().map(|line| format!("  {line}")))
-}
-
-fn verdict(out: &mut impl Write, Checked { workload, status, .. }: &Checked, now: Time) -> std::io::Result<()> {
-    let cause = status.class.map(|class| format!(": {} (class {class})", status.cause)).unwrap_or_default();
-    let since = status.since.map(|since| format!(", since {since} ({})", human(now - since))).unwrap_or_default();
-    writeln!(
-        out,
-        "{} in {} is {}{cause}{since}",
-        workload.meta.key,
-        workload.meta.key.namespace,
-        output::coloured(status.phase)
-    )?;
-    if !status.message.is_empty() {
-        writeln!(out, "\n{}.", status.message.trim_end_matches('.'))?;
-    }
-    let mut lines = vec![match status.mode {
-        Some(mode) => format!("Policy\t{} ({mode}), {} free retries used", status.policy, status.free_retries),
-        None => "Policy\tnone".into(),
-    }];
-    lines.extend(
-        status
-            .decision
-            .iter()
-            .map(|action| format!("Rule\t{}: {}, {}. {}", action.rule, action.action, action.outcome, action.message)),
-    );
-    let avoided = status.avoided_nodes.iter().filter(|node| !node.lifted);
-    lines.extend(avoided.map(|node| format!("Avoids\tnode {}, after {} at {}", node.name, node.cause, node.since)));
-    if let Some(resources) = &status.resources {
-        lines.push(format!(
-            "Requests\t{}{}",
-            table::total(status),
-            if resources.frozen { " (frozen at admission)" } else { "" }
-        ));
-        lines.extend(
-            resources
-                .pod_sets
-                .iter()
-                .map(|set| format!("\t{} x {}: requests {}, limits {}", set.count, set.name, set.requests, set.limits)),
-        );
-    }
-    // The others only repeat the verdict, and a retry is protected only by a policy.
-    let shown = [
-        "OperatorAlive",
-        "ResourcesValid",
-        "ProgressWatched",
-        if status.mode.is_some() { "RetriesProtected" } else { "" },
-    ];
-    let conditions = status.conditions.iter().filter(|condition| shown.contains(&condition.r#type.as_str()));
-    lines.extend(
-        conditions.map(|condition| format!("{}\t{}. {}", condition.r#type, condition.status, condition.message)),
-    );
-    section(out, "Details", lines, usize::MAX, Keep::First)
-}
-
-/// Of a CronJob, that of its latest run that has any.
-fn last_output(out: &mut impl Write, facts: &Facts, checked: &Checked, snapshot: &Snapshot) -> std::io::Result<()> {
-    let of_runs = facts.runs.iter().rev().map(|run| snapshot.check(run).status);
-    let mut statuses = [checked.status.clone()].into_iter().chain(of_runs);
-    let Some((output, from)) = statuses.find_map(|status| status.output.zip(status.output_source)) else {
-        return Ok(());
-    };
-    writeln!(out, "\nLast output of pod {} (container {}), which failed at {}", from.pod, from.container, from.time)?;
-    // Anyone who may write the guard's status, or the dump, chooses this text.
-    output.lines().try_for_each(|line| writeln!(out, "  {}", Text::cleaned(line)))
-}
-
-fn all_pods(facts: &Facts) -> impl Iterator<Item = &PodFacts> {
-    facts.runs.iter().chain([facts]).flat_map(|facts| &facts.pods)
-}
-
-fn pods(facts: &Facts, last_lines: &HashMap<Text, Time>, now: Time) -> Vec<String> {
-    let mut pods: Vec<_> = all_pods(facts).map(|each| &each.pod).collect();
-    pods.sort_by_key(|pod| {
-        (pod.phase == PodPhase::Succeeded, pod.is_working(), std::cmp::Reverse(pod.meta.created), pod.name())
-    });
-    let line = |pod: &std::sync::Arc<Pod>| {
-        let containers = pod.containers.iter().filter_map(|container| match &container.state {
-            State::Unreported => None,
-            State::Waiting(note) => Some(format!("{}: {}", container.name, note.reason)),
-            State::Running(_) => Some(format!("{}: running", container.name)),
-            State::Exited(exit) => Some(format!("{}: exit {} {}", container.name, exit.code, exit.reason)),
-        });
-        let states: Vec<_> = Some(pod.details().reason.to_string())
-            .filter(|reason| !reason.is_empty())
-            .into_iter()
-            .chain(containers)
-            .chain(last_lines.get(pod.name()).filter(|_| pod.is_working()).map(|last| match last.known() {
-                Some(time) => format!("silent for {}", human((now - time).max(0))),
-                None => "silent, with an empty log".into(),
-            }))
-            .collect();
-        let phase = match pod.phase {
-            PodPhase::Vanished => "Gone",
-            _ if pod.meta.is_deleting() && !pod.has_ended() => "Terminating",
-            PodPhase::Pending => "Pending",
-            PodPhase::Running => "Running",
-            PodPhase::Succeeded => "Succeeded",
-            PodPhase::Failed => "Failed",
-        };
-        format!("{}\t{phase}\t{}\t{}", pod.name(), pod.node.clone().or(|| "-".into()), states.join(", "))
-    };
-    pods.into_iter().map(line).collect()
-}
-
-fn timeline(facts: &Facts, checked: &Checked) -> Vec<String> {
-    let workloads = || facts.runs.iter().chain([facts]).flat_map(Facts::family);
-    let created = workloads()
-        .map(|workload| (workload.meta.created, workload.meta.key.to_string(), "Created".into(), String::new()));
-    let events = facts
-        .runs
-        .iter()
-        .chain([facts])
-        .flat_map(|facts| &facts.events)
-        .chain(all_pods(facts).flat_map(|pod| pod.events.iter().chain(&pod.node_events)));
-    let events = events.map(|event| {
-        let repeats =
-            if event.count > 1 { format!(" ({} times, last at {})", event.count, event.last) } else { String::new() };
-        let about = event.meta.owner_key().map(|key| key.to_string()).unwrap_or_default();
-        (
-            event.first,
-            about,
-            event.reason.clone(),
-            format!("{}{repeats}", Text::abridge(&event.message.on_one_line(), 200)),
-        )
-    });
-    let history = checked.status.history.iter().map(|entry| {
-        let action = entry
-            .decision
-            .as_ref()
-            .map(|action| format!(" [rule {}: {}, {}]", action.rule, action.action, action.outcome));
-        (
-            entry.time,
-            "jobwarden".into(),
-            entry.cause.clone(),
-            format!("{}{}", entry.message, action.unwrap_or_default()),
-        )
-    });
-    let mut entries: Vec<_> =
-        created.chain(events).chain(history).filter(|(time, ..)| time.known().is_some()).collect();
-    entries.sort_by_key(|(time, ..)| *time);
-    // Pods may share a node.
-    entries.dedup();
-    entries.into_iter().map(|(time, source, what, message)| format!("{time}\t{source}\t{what}\t{message}")).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use kube::runtime::watcher;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
@@ -50,6 +52,17 @@ impl From<kube::Error> for Error {
                 Err(other) => Self::transport(kube::Error::Service(other)),
             },
             other => Self::transport(other),
+        }
+    }
+}
+
+impl From<watcher::Error> for Error {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::*;
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => kube::Error::Api(status).into(),
+            NoResourceVersion => Self::transport(error),
         }
     }
 }

@@ -24,10 +24,10 @@ impl Cluster {
         Ok(self.client.request(request).await?)
     }
 
-    pub async fn dry_run(&self, key: &Key, object: &Value) -> Result<(), Error> {
+    pub async fn dry_run(&self, key: &Key, object: &Value) -> Result<Value, Error> {
         let (params, path) = (PostParams { dry_run: true, ..post_params() }, self.collection(key.kind, &key.scope()));
         let request = Request::new(path).create(&params, serde_json::to_vec(object)?).map_err(Error::transport)?;
-        Ok(self.client.request::<Value>(request).await.map(drop)?)
+        Ok(self.client.request(request).await?)
     }
 
     pub async fn config_map(&self, namespace: &Text, name: &str) -> Result<Value, Error> {

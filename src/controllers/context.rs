@@ -12,7 +12,7 @@ use crate::{
     client::{Cluster, Logs},
     clock,
     metrics::Metrics,
-    policy::{Access, nodes::Sightings},
+    policy::{Access, Reachability, nodes::Sightings},
     records::{Category, Key, Kind, Scope},
 };
 
@@ -30,6 +30,10 @@ pub struct Context {
     /// Where pools may create pods.
     pub pool_scopes: Vec<Scope>,
     pub quarantines_nodes: bool,
+    pub max_kept_guards: usize,
+    /// More patterns for the labels that a guard does not take from its workload.
+    pub labels_not_copied: Vec<String>,
+    pub webhook_reach: Mutex<Reachability>,
     /// With `--read-logs`.
     pub logs: Option<Arc<Logs>>,
     pub progress: Watches,

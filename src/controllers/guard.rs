@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::runtime::controller::Action;
 use tracing::info;
 
-use super::{Context, context::requeue, events, gate, node, output, progress, runtime::Request};
+use super::{Context, context::requeue, events, gate, guard_object, kept, node, output, progress, runtime::Request};
 use crate::{
-    cache::Source,
-    client::{Deletion, Error},
+    client::Error,
     clock,
-    policy::{self, Decision, EventType, Facts, NewEvent},
-    records::{Guard, Key, Kind, Meta, Workload},
+    policy::{self, Access, Decision, EventType, Facts, NewEvent, keeping::GuardMetadata},
+    records::{Guard, Key, Kind, Meta},
 };
+
+/// What the cache held at one moment, under a workload's name.
+struct Seen {
+    facts: Option<Facts>,
+    guard: Option<Arc<Guard>>,
+    present: Option<Meta>,
+}
 
 pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<Action, Error> {
     // The kind's declaration may have changed since this was queued.
@@ -27,7 +32,7 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
         Err(wait) => return Ok(wait),
     };
     if kind == Kind::JOB_GUARD {
-        return delete_if_stray(key, &context).await;
+        return kept::reconcile(key, &context).await;
     }
     if context.cache.store().namespace(&key.namespace).is_some_and(|namespace| namespace.meta.is_deleting()) {
         context.progress.forget(key);
@@ -35,19 +40,20 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     }
     let gather = |now| {
         let store = context.cache.store();
-        (store.facts(key, &access, now), store.get::<Guard>(&key.guard()).cloned())
+        let present = store.record(key).map(|record| record.meta().clone());
+        Seen { facts: store.facts(key, &access, now), guard: store.get::<Guard>(&key.guard()).cloned(), present }
     };
-    let (mut facts, mut guard) = gather(now);
-    let needs = facts.as_ref().map(|facts| policy::output::needs(facts, now)).unwrap_or_default();
+    let mut seen = gather(now);
+    let needs = seen.facts.as_ref().map(|facts| policy::output::needs(facts, now)).unwrap_or_default();
     let mut logs_are_left = false;
     if !needs.is_empty() {
         logs_are_left = output::fetch(&needs, &context).await;
         now = clock::now();
-        (facts, guard) = gather(now);
+        seen = gather(now);
     }
-    let guard = delete_if_unwanted(guard, facts.as_ref(), &context).await?;
+    let guard = own_guard(key, &seen, &access, &context).await?;
     // No bare pod has anything of ours to be seen through.
-    let facts = facts.filter(|facts| kind != Kind::POD || facts.policy.is_some());
+    let facts = seen.facts.filter(|facts| kind != Kind::POD || facts.policy.is_some());
     let Some(mut facts) = facts else {
         context.progress.forget(key);
         return Ok(Action::await_change());
@@ -58,12 +64,10 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     let decision = policy::decide(&facts, now);
     let urgent = gate::take_urgent(&decision.urgent, &facts, &context).await;
     node::note(&facts, now, &context);
-    if needs_storing(&decision, &facts) {
-        for event in decision.events.iter().filter(|event| event.is_of_a_deed) {
-            events::send(&facts.workload, event, &context).await;
-        }
-        match store(&decision, &facts.workload, guard, &context).await {
-            Ok(()) => report(key, &decision, &facts, &context).await,
+    if has_a_guard(&facts) {
+        match store(&decision, &facts, guard.as_deref(), &context).await {
+            Ok(true) => report(key, &decision, &facts, &context).await,
+            Ok(false) => {}
             Err(error) if error.code() == Some(403) => {
                 return go_on_without_guard(error, decision, &facts, &context).await;
             }
@@ -92,70 +96,57 @@ async fn go_on_without_guard(
     Err(error)
 }
 
-/// A guard whose kind is no longer declared, or now goes by another name.
-async fn delete_if_stray(key: &Key, context: &Context) -> Result<Action, Error> {
-    let knows_all_kinds = context.cache.knows_all_kinds();
-    let stray = {
-        let store = context.cache.store();
-        store.get::<Guard>(key).filter(|guard| knows_all_kinds && store.workload_of(guard).is_none()).cloned()
-    };
-    delete_if_unwanted(stray, None, context).await?;
-    Ok(Action::await_change())
-}
-
-/// Returns the guard that stays: one of this very workload, while a policy selects that.
-async fn delete_if_unwanted(
-    guard: Option<Arc<Guard>>,
-    facts: Option<&Facts>,
+/// Returns the guard of this very workload, while a policy selects that. Any other is deleted, or kept by `keepFor`.
+async fn own_guard(
+    key: &Key,
+    Seen { facts, guard, present }: &Seen,
+    access: &Arc<Access>,
     context: &Context,
-) -> Result<Option<Meta>, Error> {
-    let Some(guard) = guard else { return Ok(None) };
-    if facts.is_some_and(|facts| facts.policy.is_some() && guard.is_of(&facts.workload.meta)) {
-        return Ok(Some(guard.meta.clone()));
+) -> Result<Option<Arc<Guard>>, Error> {
+    let is_of_present = |guard: &Guard| present.as_ref().is_some_and(|meta| guard.is_of(meta));
+    let is_selected = facts.as_ref().is_some_and(|facts| facts.policy.is_some());
+    if is_selected && guard.as_deref().is_some_and(is_of_present) {
+        return Ok(guard.clone());
     }
-    context.cluster.delete(&guard.meta, Deletion::AtAnyVersion).await?;
-    context.cache.remove(Guard::clone(&guard).into());
+    let of_another = guard.as_deref().filter(|guard| !is_of_present(guard));
+    // A new workload must have its verdict, even where a quota on guards leaves no room for an earlier one's.
+    let unless_refused = |error: Error| if error.code() == Some(403) { Ok(()) } else { Err(error) };
+    kept::close(key, of_another, present.as_ref(), access, context).await.or_else(unless_refused)?;
+
+    let Some(guard) = guard else { return Ok(None) };
+    if of_another.is_some() && guard.keep_for.is_some() {
+        if !is_selected {
+            return Ok(None);
+        }
+        kept::copy_aside(&guard.meta.key, context).await.or_else(unless_refused)?;
+    }
+    guard_object::delete(guard, context).await?;
     Ok(None)
 }
 
-fn needs_storing(decision: &Decision, facts: &Facts) -> bool {
-    let has_a_guard = facts.policy.is_some() && !facts.workload.meta.is_deleting();
-    has_a_guard && facts.previous.as_deref() != Some(&decision.status)
+fn has_a_guard(facts: &Facts) -> bool {
+    facts.policy.is_some() && !facts.workload.meta.is_deleting()
 }
 
-async fn store(decision: &Decision, workload: &Workload, guard: Option<Meta>, context: &Context) -> Result<(), Error> {
+/// Returns whether the status was written.
+async fn store(decision: &Decision, facts: &Facts, guard: Option<&Guard>, context: &Context) -> Result<bool, Error> {
+    let is_new = facts.previous.as_deref() != Some(&decision.status);
+    for event in decision.events.iter().filter(|event| is_new && event.is_of_a_deed) {
+        events::send(&facts.workload, event, context).await;
+    }
+    let metadata = GuardMetadata::wanted(facts, guard, &context.labels_not_copied);
     let meta = match guard {
-        Some(meta) => meta,
-        None => create(workload, context).await?,
+        Some(guard) => guard_object::update_metadata(guard, || facts.workload.new_guard(), &metadata, context).await?,
+        None => guard_object::create(&facts.workload.new_guard(), &metadata, context).await?,
     };
-    match context.cluster.replace_status(&meta, &decision.status).await {
-        Ok(record) => {
-            context.cache.updated(record);
-            Ok(())
-        }
-        Err(error) => {
-            // The watch may have shown it deleted before we stored its creation.
-            if error.code() == Some(404) {
-                context.cache.remove(Guard { meta, workload_uid: None, status: None }.into());
-            }
-            Err(error)
+    if is_new {
+        let stored = guard_object::store_status(meta, &decision.status, context).await?;
+        // A guard that is made anew counts again what its predecessor may have.
+        if !policy::lacks_a_guard(facts, clock::now()) {
+            context.metrics.count_changes(facts.previous.as_deref(), &stored);
         }
     }
-}
-
-async fn create(workload: &Workload, context: &Context) -> Result<Meta, Error> {
-    let mut guard = workload.new_guard();
-    guard.metadata.owner_references = Some(vec![OwnerReference {
-        api_version: workload.api_version.to_string(),
-        kind: workload.kind().name.into(),
-        name: workload.name().to_string(),
-        uid: workload.meta.uid.to_string(),
-        ..OwnerReference::default()
-    }]);
-    let created = context.cluster.create(Kind::JOB_GUARD, &workload.meta.key.scope(), &guard).await?;
-    let meta = created.meta().clone();
-    context.cache.apply(created, Source::Snapshot);
-    Ok(meta)
+    Ok(is_new)
 }
 
 /// Tells of the status that has been stored.

@@ -6,6 +6,8 @@ mod context;
 mod events;
 mod gate;
 mod guard;
+mod guard_object;
+mod kept;
 mod lease_timers;
 mod limiter;
 mod node;
@@ -18,6 +20,7 @@ mod queue;
 mod resync;
 mod runtime;
 mod watches;
+mod webhook_check;
 mod workload_kind;
 
 use std::{sync::Arc, time::Duration};
@@ -54,6 +57,7 @@ pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(judge_nodes(context.clone()));
     tokio::select! {
         () = follow_discovery(context) => {}
+        () = webhook_check::repeat(context) => {}
         () = resync::repeat(&context.cache, resync::PERIOD) => {}
         _ = tasks.join_next() => error!("a controller has stopped, so all are started again"),
     }

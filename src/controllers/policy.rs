@@ -26,12 +26,13 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     if let Err(wait) = context.access(key) {
         return Ok(wait);
     }
+    let webhooks = context.webhook_reach.lock().clone();
     let (policy, status, guarded) = {
         let store = context.cache.store();
         let Some(policy) = store.get::<Policy>(key) else { return Ok(Action::await_change()) };
-        let guards = store.all::<Guard>(Kind::JOB_GUARD, &key.scope()).filter_map(|guard| guard.status.as_deref());
-        let guarded: usize = store.workload_counts().values().sum();
-        (policy.clone(), policy_status(policy, guards, clock::now()), guarded as u32)
+        let guards = store.all::<Guard>(Kind::JOB_GUARD, &key.scope()).filter_map(|guard| guard.live_status());
+        let guarded: usize = store.guards().verdicts().values().sum();
+        (policy.clone(), policy_status(policy, guards, &webhooks, clock::now()), guarded as u32)
     };
     if status != policy.status {
         context.cache.updated(context.cluster.replace_status(&policy.meta, &status).await?);

@@ -187,7 +187,11 @@ pub fn of(kind: Kind) -> Mask {
         Category::Pod => POD,
         Category::Event => Only(EVENT_FIELDS, &[BARE]),
         Category::Node => NODE,
-        Category::Guard => Only(&["spec", "status"], &[("metadata", Only(IDENTITY, &[OWNERS, ("generation", All)]))]),
+        Category::Guard => {
+            const OURS: (&str, Mask) = ("annotations", Only(&[names::KEEP_FOR, names::COPIED_LABELS], &[]));
+            const KEPT: Mask = Only(IDENTITY, &[OWNERS, OURS, ("labels", All), ("generation", All)]);
+            Only(&["spec", "status"], &[("metadata", KEPT)])
+        }
         Category::Deployment => Only(&[], &[("metadata", METADATA), STATUS_CONDITIONS]),
         Category::QueueEntry => {
             const SPEC: Mask = Only(&["active", "queueName"], &[("podSets", Only(&["minCount"], &[]))]);

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{GuardStatus, NodeGuardStatus, RunnerPoolSpec, names},
+    api::{Duration, GuardStatus, NodeGuardStatus, RunnerPoolSpec, names},
     json::{self, Json},
     kinds::{self, BuiltInProbe, Registry},
     policy::{Policy, liveness::Probe, pool::Pool},
-    records::{Coverage, Fingerprint, Guard, GuardOfNode, Key, Kind, Meta, Owner},
+    records::{Coverage, Fingerprint, Guard, GuardOfNode, Key, Kind, Labels, Meta, Owner},
 };
 
 pub fn policy(meta: Meta, object: &Value, registry: &Registry) -> Policy {
@@ -31,10 +31,17 @@ pub fn guard(meta: Meta, object: &Value, registry: &Registry) -> Guard {
     let named = kind.map(|kind| Owner { kind, name: workload["name"].text(), uid: workload["uid"].text() });
     let owner = &object["metadata"]["ownerReferences"][0];
     let is_owned_by_it = ["apiVersion", "kind", "name", "uid"].iter().all(|field| owner[field] == workload[field]);
-    let is_intact = named.is_some() && is_owned_by_it && object["metadata"]["generation"].count().unwrap_or(1) == 1;
+    let (labels, annotations) = (&object["metadata"]["labels"], &object["metadata"]["annotations"]);
+    let keep_for = Duration(annotations[names::KEEP_FOR].str().into()).seconds().ok().filter(|_| owner.is_null());
+    let is_unedited = object["metadata"]["generation"].count().unwrap_or(1) == 1;
+    let is_intact = named.is_some() && (is_owned_by_it || keep_for.is_some()) && is_unedited;
+    let copied = annotations[names::COPIED_LABELS].str().split(',');
     Guard {
         meta: Meta { owner: named, ..meta },
         workload_uid: is_intact.then(|| workload["uid"].text()),
+        api_version: workload["apiVersion"].text(),
+        copied_labels: Labels(copied.filter_map(|name| Some((name.into(), labels[name].as_str()?.into()))).collect()),
+        keep_for,
         status: GuardStatus::deserialize(&object["status"]).ok().map(|status| Arc::new(status.compact())),
     }
 }

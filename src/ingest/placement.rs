@@ -106,7 +106,7 @@ fn toleration(source: &Value) -> Toleration {
 }
 
 /// The most that it needs at any one time.
-fn requests(spec: &Value) -> ResourceList {
+pub fn requests(spec: &Value) -> ResourceList {
     let (mut running, mut peak) = (ResourceList::default(), ResourceList::default());
     for (container, kind) in kinds::containers(spec) {
         let mut with_it = ResourceList::from_json(&container["resources"]["requests"]);

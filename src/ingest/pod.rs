@@ -162,6 +162,7 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
         started: status["startTime"]
             .time()
             .or(conditions.holding("PodScheduled").map_or(Time::UNKNOWN, |it| it["lastTransitionTime"].time())),
+        requests: placement::requests(&pod["spec"]).into(),
         containers,
         conditions: conditions
             .items()
@@ -185,8 +186,9 @@ pub fn read_event(event: &Value, registry: &Registry) -> Option<Event> {
     let kind = registry
         .find(about["apiVersion"].str(), about["kind"].str())
         .filter(|kind| [Kind::POD, Kind::CLAIM, Kind::NODE].contains(kind) || kind.owns_pods())?;
+    let is_ours = either("source", "deprecatedSource")["component"] == names::COMPONENT;
     // What we have said of a bare pod would pass for a warning that holds it up.
-    if kind == Kind::POD && either("source", "deprecatedSource")["component"] == names::COMPONENT {
+    if kind == Kind::POD && is_ours {
         return None;
     }
     let metadata = &event["metadata"];
@@ -210,6 +212,7 @@ pub fn read_event(event: &Value, registry: &Registry) -> Option<Event> {
         node: either("source", "deprecatedSource")["host"].text(),
         first: first.or(last),
         last,
+        is_ours,
         is_warning: event["type"] == "Warning",
         count: event["series"]["count"].count().or(either("count", "deprecatedCount").count()).unwrap_or(1),
     })

@@ -2,6 +2,7 @@
 
 mod gauges;
 mod health;
+mod listener;
 mod options;
 mod term;
 
@@ -20,7 +21,7 @@ use tokio::{
 use tracing::{info, warn};
 
 use health::Health;
-
+use listener::listen;
 use options::LogFormat;
 pub use options::Options;
 
@@ -43,14 +44,6 @@ fn start_logging(format: LogFormat) {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
         LogFormat::Text => logs.with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr())).init(),
     }
-}
-
-fn listen(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
-    // `:8080` is how Go programs are told to listen everywhere.
-    let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
-    let listener = TcpListener::bind(&address).with_context(|| format!("{flag}: cannot listen on {address}"))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
 }
 
 /// No two processes can listen on one address, so a restart may take over its own Lease at once.
@@ -95,6 +88,9 @@ fn context(options: &Options, cluster: Cluster) -> Context {
         lease_timers: Default::default(),
         pool_scopes: options.pool_scopes(),
         quarantines_nodes: options.quarantine_nodes,
+        max_kept_guards: options.max_kept_guards,
+        labels_not_copied: options.labels_not_copied.clone(),
+        webhook_reach: Default::default(),
         sightings: Default::default(),
     }
 }

@@ -17,7 +17,7 @@ pub struct Options {
     /// Run in a cluster, behind this Service. The certificate's Secret and the webhook configuration have the same name
     #[arg(long, value_name = "NAME", conflicts_with = "audit_only")]
     pub webhook_service: Option<String>,
-    /// Where to listen when behind a Service
+    /// Where to listen when behind a Service. With no host, or 0.0.0.0, on every IPv4 and IPv6 address
     #[arg(long, value_name = "HOST:PORT", default_value = "0.0.0.0:9443")]
     pub webhook_addr: String,
     /// Only read the certificate's Secret: something else, such as cert-manager, writes it and the CA bundle
@@ -50,6 +50,12 @@ pub struct Options {
     /// Delay Fail, Park and the replacement of blocked pods beyond this rate
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
     pub max_actions_per_minute: u32,
+    /// The most guards that keepFor keeps past their workloads. The namespace with the most gives up its oldest first
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    pub max_kept_guards: usize,
+    /// More labels that a guard does not take from its workload, such as one that your GitOps tool tracks by. * stands for any text
+    #[arg(long, value_name = "LABEL,...", value_delimiter = ',')]
+    pub labels_not_copied: Vec<String>,
     /// The most requests a second to the API server
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
     pub max_requests_per_second: u32,

@@ -6,13 +6,17 @@ use super::{
     counting::{self, NewFailure},
     detect,
     finding::Subject,
+    losses::{self, FreeRetry},
     outdated, output,
     remedies::Remedies,
     resources, sooner,
     state::State,
     status::{self, NewHistory},
 };
-use crate::api::{ActionStatus, GuardStatus, Text, Time};
+use crate::{
+    api::{ActionStatus, GuardStatus, Text, Time},
+    records::Note,
+};
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -41,8 +45,8 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
 
     let failures = counting::count_workload(facts, &mut memory, now);
     let restart = counting::uncounted_restart(facts);
-    let mut new_free_retries = free_retries_among(&failures);
-    new_free_retries.extend(restart.iter().map(|restart| Cause::named(&restart.reason).unwrap_or(Cause::Unknown)));
+    let retries = new_free_retries(&failures, restart.as_ref());
+    let new_free_retries: Vec<_> = retries.iter().map(|it| Cause::named(&it.cause).unwrap_or(Cause::Unknown)).collect();
     let free_retries = total_free_retries(facts, new_free_retries.len(), now);
     detect::hang::remember(facts, new_free_retries.contains(&Cause::NoProgress), &mut memory);
     let mut history = NewHistory::of_failures(&failures, facts, now);
@@ -66,6 +70,8 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
         state.due.requeue_at = sooner(state.due.requeue_at, runs.changes_at, now);
         status::add_runs(&mut status, runs.record, &runs.sentences);
     }
+    let (lost, next_count) = losses::count(facts, &state, &retries, now);
+    (status.lost, state.due.requeue_at) = (lost, sooner(state.due.requeue_at, next_count, now));
     output::keep(&mut status, state.finding.as_ref(), facts);
     status::add_remedies(&mut status, remedies);
     history.add_changes(facts, &state, &status, now);
@@ -113,10 +119,13 @@ fn overruling(mut first: Vec<Action>, mut others: Vec<Action>) -> Vec<Action> {
     first
 }
 
-fn free_retries_among(failures: &[NewFailure]) -> Vec<Cause> {
+fn new_free_retries(failures: &[NewFailure], restart: Option<&Note>) -> Vec<FreeRetry> {
     let own = failures.iter().map(|failure| &failure.finding).filter(|finding| finding.subject == Subject::Workload);
-    let free = own.filter(|finding| finding.pod.as_ref().is_some_and(|pod| pod.has_retry_mark()));
-    free.map(|finding| finding.cause).collect()
+    let of_pods = own.filter_map(|finding| {
+        let pod = finding.pod.as_ref().filter(|pod| pod.has_retry_mark())?;
+        Some(FreeRetry { cause: finding.cause.into(), node: pod.node.clone(), time: pod.ended() })
+    });
+    of_pods.chain(restart.map(|it| FreeRetry { cause: it.reason.clone(), node: Text::EMPTY, time: it.time })).collect()
 }
 
 fn total_free_retries(facts: &Facts, new: usize, now: Time) -> u32 {

@@ -36,6 +36,17 @@ impl Entry {
         Self { time, hash, version: meta.version, is_exact: false, has_free_retry: false }
     }
 
+    /// Of a container that failed at this time, and was restarted in place.
+    pub fn of_restart(pod: &Pod, time: Time) -> Self {
+        let hash = digest(format!("{}/{time}", pod.meta.uid)) as u32;
+        Self { time, hash, version: 0, is_exact: false, has_free_retry: false }
+    }
+
+    /// The entry that a pod has whether or not it is granted a retry.
+    pub fn only_once(self) -> Self {
+        Self { has_free_retry: false, ..self }
+    }
+
     pub fn order(self) -> impl Ord {
         (self.time, self.version, self.hash)
     }
@@ -55,13 +66,17 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn load(memory: &Memory) -> Self {
+        Self::read(&memory.counted, &memory.counted_through)
+    }
+
+    pub fn read(counted: &[Text], counted_through: &Text) -> Self {
         let parse = |entry: &Text| {
             let (time, hash) = entry.split_once('/')?;
             Some((Time(time.parse().ok()?), u32::from_str_radix(hash, 16).ok()?))
         };
-        let entries: Vec<_> = memory.counted.iter().filter_map(parse).collect();
+        let entries: Vec<_> = counted.iter().filter_map(parse).collect();
         let hashes = entries.iter().map(|(_, hash)| *hash).collect();
-        Self { entries, hashes, counted_through: memory.counted_through.parse().unwrap_or(0) }
+        Self { entries, hashes, counted_through: counted_through.parse().unwrap_or(0) }
     }
 
     pub fn has(&self, entry: Entry) -> bool {
@@ -98,7 +113,11 @@ impl Ledger {
         self.hashes.contains(&entry.hash)
     }
 
-    pub fn store(mut self, new: &[Entry], memory: &mut Memory) {
+    pub fn store(self, new: &[Entry], memory: &mut Memory) {
+        self.write(new, &mut memory.counted, &mut memory.counted_through);
+    }
+
+    pub fn write(mut self, new: &[Entry], counted: &mut Vec<Text>, counted_through: &mut Text) {
         if new.is_empty() {
             return;
         }
@@ -108,8 +127,8 @@ impl Ledger {
         }
         self.entries.sort_unstable();
         let kept = &self.entries[self.entries.len().saturating_sub(MAX_ENTRIES)..];
-        memory.counted = kept.iter().map(|(time, hash)| format!("{}/{hash:x}", time.0).into()).collect();
-        memory.counted_through = self.counted_through.to_string().into();
+        *counted = kept.iter().map(|(time, hash)| format!("{}/{hash:x}", time.0).into()).collect();
+        *counted_through = self.counted_through.to_string().into();
     }
 }
 

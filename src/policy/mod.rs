@@ -14,8 +14,10 @@ mod facts;
 mod finding;
 mod fit;
 pub mod glob;
+pub mod keeping;
 mod ledger;
 pub mod liveness;
+pub mod losses;
 pub mod nodes;
 mod outdated;
 pub mod output;
@@ -34,7 +36,7 @@ mod tests;
 pub use actions::{Action, Evidence, Method};
 pub use attempt::Attempt;
 pub use cause::Cause;
-pub use counting::uncounted_restart;
+pub use counting::{lacks_a_guard, uncounted_restart};
 pub use decision::{Decision, decide};
 pub use detect::{
     Signal, Timetable, Trial, foresee, hang::watch, may_wait_for_backlog, node_faults, partition::may_be_cut_off,
@@ -43,7 +45,7 @@ pub use detect::{
 pub use facts::{Access, Facts, Needs, Observer, Schedule};
 pub use outdated::with_recalled_revision;
 pub use rules::{Authority, Policy, Selected, select};
-pub use status::{EventType, NewEvent, policy_status};
+pub use status::{EventType, NewEvent, Reachability, policy_status};
 
 use crate::api::Time;
 

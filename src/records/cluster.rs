@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Labels, Meta};
-use crate::api::{GuardStatus, ResourceList, Text, Time};
+use crate::api::{GuardStatus, ResourceList, Seconds, Text, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Namespace {
@@ -75,16 +75,32 @@ pub struct Bare {
     pub meta: Meta,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guard {
     pub meta: Meta,
     /// Absent if its spec or its owner reference was edited. It then stands for no workload, and is made anew.
     pub workload_uid: Option<Text>,
+    /// Its workload's `apiVersion`.
+    pub api_version: Text,
+    /// Those of its labels that it has from its workload.
+    pub copied_labels: Labels,
+    /// How long it outlives its workload.
+    pub keep_for: Option<Seconds>,
     /// Absent on a new guard, and on one that cannot be read.
     pub status: Option<Arc<GuardStatus>>,
 }
 
 impl Guard {
+    /// Of a guard that has outlived its workload.
+    pub fn workload_deleted(&self) -> Option<Time> {
+        self.status.as_ref()?.workload_deleted
+    }
+
+    /// The status of a workload that still exists.
+    pub fn live_status(&self) -> Option<&GuardStatus> {
+        self.status.as_deref().filter(|status| status.workload_deleted.is_none())
+    }
+
     pub fn is_of(&self, workload: &Meta) -> bool {
         self.workload_uid.as_ref() == Some(&workload.uid)
     }

@@ -2,11 +2,13 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
+use internment::ArcIntern;
+
 use super::{
     ContainerKind, Demands, Footprint, Key, Kind, Labels, Meta, Node, Note,
     log::{ContainerRun, Told},
 };
-use crate::api::{Quantity, Text, Time, Truth, names};
+use crate::api::{Quantity, ResourceList, Text, Time, Truth, names};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum PodPhase {
@@ -27,6 +29,8 @@ pub struct Pod {
     pub node: Text,
     /// When the kubelet took it, or else when it was scheduled.
     pub started: Time,
+    /// What it takes of its node. Pods with the same requests share one list.
+    pub requests: ArcIntern<ResourceList>,
     pub containers: Box<[Container]>,
     pub conditions: Box<[(Text, Truth)]>,
     /// Whether the Job controller has yet to count it.
@@ -361,6 +365,8 @@ pub struct Event {
     pub last: Time,
     pub count: u32,
     pub is_warning: bool,
+    /// Whether jobwarden sent it.
+    pub is_ours: bool,
 }
 
 /// A pod with what is known around it.

@@ -1,6 +1,6 @@
 //! A workload of any kind, in the one shape that the policy module knows.
 
-use super::{CronTerms, Fingerprint, GangTerms, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
+use super::{CronTerms, Fingerprint, GangTerms, Guard, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
 use crate::api::{JobGuard, JobGuardSpec, Parked, RestartMark, Revision, Text, Time, WorkloadRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -182,6 +182,17 @@ impl Workload {
             progress: Progress { seen: true, started: pod.started, end: end.map(Box::new), ..Progress::default() },
             ..Self::default()
         }
+    }
+
+    /// As much of a workload as its guard tells.
+    pub fn named_in(guard: &Guard) -> Option<Self> {
+        let meta = Meta { key: guard.meta.owner_key()?, uid: guard.workload_uid.clone()?, ..Meta::default() };
+        Some(Self {
+            meta,
+            api_version: guard.api_version.clone(),
+            labels: guard.copied_labels.clone(),
+            ..Self::default()
+        })
     }
 
     pub fn name(&self) -> &Text {

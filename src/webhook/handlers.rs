@@ -39,11 +39,19 @@ pub fn router(shared: Shared) -> Router {
     let pods = async |State(shared): State<Shared>, body| review::answer("pods", body, &shared, pod_status).await;
     let replacements =
         async |State(shared): State<Shared>, body| review::answer("replacements", body, &shared, new_pod).await;
+    let check = async |State(shared): State<Shared>, body| review::answer("check", body, &shared, self_check).await;
     Router::new()
+        .route("/check", post(check))
         .route("/jobs", post(jobs))
         .route("/pods", post(pods))
         .route("/replacements", post(replacements))
         .with_state(shared)
+}
+
+/// Leaves a sign on the leader's dry run that the call came through.
+async fn self_check(write: &Write, _: &Shared) -> Option<Reply> {
+    let sign = json!({"op": "add", "path": "/metadata/annotations", "value": {names::WEBHOOK_CHECK: "true"}});
+    write.is_dry_run.then(|| Reply::Allow(vec![sign]))
 }
 
 async fn new_job(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> {

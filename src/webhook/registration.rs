@@ -65,10 +65,13 @@ pub async fn trust(client: &Client, name: &str, bundle: &str) -> Result<bool, Er
 /// Makes the whole configuration, for an operator that runs outside the cluster.
 pub async fn register(client: &Client, url: &http::Uri, certificate: &str, registry: &Registry) -> anyhow::Result<()> {
     let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let webhooks = webhooks_at(url, certificate, registry)?;
+    let webhooks = webhooks_at(url, certificate, registry, client.default_namespace())?;
     let written = match configurations.get_opt(names::COMPONENT).await.map_err(Error::from)? {
         Some(existing) => {
-            let ours = |webhook: &MutatingWebhook| (webhook.client_config.clone(), webhook.match_conditions.clone());
+            let ours = |webhook: &MutatingWebhook| {
+                let labels = webhook.object_selector.as_ref().and_then(|selector| selector.match_labels.clone());
+                (webhook.client_config.clone(), webhook.match_conditions.clone(), labels)
+            };
             if existing.webhooks.iter().flatten().map(ours).eq(webhooks.iter().map(ours)) {
                 return Ok(());
             }
@@ -87,7 +90,12 @@ pub async fn register(client: &Client, url: &http::Uri, certificate: &str, regis
     Ok(())
 }
 
-fn webhooks_at(url: &http::Uri, certificate: &str, registry: &Registry) -> anyhow::Result<Vec<MutatingWebhook>> {
+fn webhooks_at(
+    url: &http::Uri,
+    certificate: &str,
+    registry: &Registry,
+    namespace: &str,
+) -> anyhow::Result<Vec<MutatingWebhook>> {
     let outside_kube_system = LabelSelectorRequirement {
         key: "kubernetes.io/metadata.name".into(),
         operator: "NotIn".into(),
@@ -98,6 +106,7 @@ fn webhooks_at(url: &http::Uri, certificate: &str, registry: &Registry) -> anyho
         registry.adapters().iter().filter(|adapter| adapter.declared_by().is_some() && adapter.remakes_pods());
     let owner_kinds: String = retried.map(|adapter| format!("'{}', ", adapter.kind.name)).collect();
     let yaml = include_str!("webhooks.yaml").replace("owner.kind in [", &format!("owner.kind in [{owner_kinds}"));
+    let yaml = yaml.replace("NAMESPACE", &json!(namespace).to_string());
     let mut webhooks: Vec<MutatingWebhook> = serde_saphyr::from_str(&yaml)?;
     for webhook in &mut webhooks {
         let path = webhook.name.split('.').next().unwrap_or_default();

@@ -38,3 +38,13 @@
       expression: >-
         has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
         owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster'])
+# It matches only the dry run with which jobwarden checks that it is reached, and fails closed so that this gets the error.
+- name: check.jobwarden.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  timeoutSeconds: 3
+  rules:
+    - {apiGroups: [jobwarden.dev], apiVersions: [v1alpha1], operations: [CREATE], resources: [operatorprobes], scope: Cluster}
+  objectSelector:
+    matchLabels: {jobwarden.dev/webhook-check: NAMESPACE}

@@ -71,7 +71,10 @@ fn files_laid_over_the_cluster_show_what_they_would_alter_or_break_and_change_no
         "{changes}"
     );
     let policy = enforce(json!({"stuckAfter": "0s", "rules": [on_cause("Suspended", "Fail")]}));
-    assert_eq!(check(&space, "--policy -", &policy.to_string()).1.matches("would Fail (the-rule)").count(), 262);
+    assert_eq!(
+        check(&space, "--policy - -o wide", &policy.to_string()).1.matches("would Fail (the-rule)").count(),
+        262
+    );
     assert!(check(&space, "", "").0 == Some(0) && space.list("v1", "LimitRange", "").is_empty());
 }
 

@@ -13,14 +13,17 @@ mod election;
 mod faults;
 mod healing;
 mod install;
+mod keeping;
 mod kinds;
 mod leading;
 mod liveness;
 mod logs;
+mod losses;
 mod metrics;
 mod parking;
 mod pools;
 mod preflight;
+mod reach;
 mod resources;
 mod restart;
 mod retries;
@@ -29,6 +32,7 @@ mod setbacks;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrade;
+mod waiting;
 mod watching;
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};

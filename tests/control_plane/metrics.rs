@@ -59,11 +59,17 @@ struct Query {
     expression: String,
     /// The alert's summary or the panel's legend, which may name labels too.
     caption: String,
+    is_of_a_panel: bool,
 }
 
 impl Query {
     fn new(title: &Value, expression: &Value, caption: &Value) -> Self {
-        Self { title: text(title).into(), expression: text(expression).into(), caption: text(caption).into() }
+        Self {
+            title: text(title).into(),
+            expression: text(expression).into(),
+            caption: text(caption).into(),
+            is_of_a_panel: false,
+        }
     }
 
     fn labels(&self) -> BTreeSet<String> {
@@ -87,16 +93,31 @@ fn queries() -> Vec<Query> {
     let alerts = queries.len();
     for panel in items(&read("dashboard.json")["panels"]) {
         for target in items(&panel["targets"]) {
-            queries.push(Query::new(&panel["title"], &target["expr"], &target["legendFormat"]));
+            let query = Query::new(&panel["title"], &target["expr"], &target["legendFormat"]);
+            queries.push(Query { is_of_a_panel: true, ..query });
         }
     }
     assert!(alerts > 0 && queries.len() > alerts, "no alert or no panel was found");
     queries
 }
 
+fn unnamed(rule: Value) -> Value {
+    merged(rule, json!({"name": null}))
+}
+
 /// A metric with labels is served only once it has something to count.
 fn give_every_metric_a_value(space: &Space) {
-    space.policy(enforce(json!({})));
+    let rules = [on_cause("NodeRejectedPod", "Retry"), on_cause("MissingReference", "Park")].map(unnamed);
+    space.policy(enforce(json!({"stuckAfter": "1s", "rules": rules})));
+    space.node("True");
+    for name in ["first", "second", "third"] {
+        let job = space.create(job(name, space.on_node()));
+        space.play(&job, rejected());
+    }
+    let failed = space.create(job("failed", space.on_node()));
+    space.play(&failed, merged(exited(1, &now()), json!({"startTime": "2026-01-01T00:00:00Z"})));
+    let parked = space.create(job("parked", json!({"template": {"spec": {"serviceAccountName": "absent"}}})));
+    space.await_verdict(&parked, "Outdated/MissingReference");
     let retried = space.create(job("retried", json!({})));
     space.play(&retried, rejected());
     until_eq(|| space.guard(&retried)["freeRetries"].take(), 1);
@@ -119,10 +140,11 @@ fn cause_a_watch_error(operator: &Operator, network: &Forwarder) {
 }
 
 #[test]
-fn the_manual_lists_exactly_the_metrics_that_are_served_and_the_alerts_and_the_dashboard_use_no_others() {
+fn the_manual_lists_exactly_the_metrics_that_are_served_and_a_real_prometheus_fills_the_dashboard_and_fires_an_alert() {
     let cluster = Cluster::boot();
     let network = Forwarder::to(&cluster);
-    let operator = cluster.install("").through(&network).start("");
+    let operator = cluster.install("--set logs.enabled=true").through(&network).start("");
+    let prometheus = Prometheus::scraping(&operator, &cluster.dir);
     give_every_metric_a_value(&cluster.space("work"));
     cause_a_watch_error(&operator, &network);
 
@@ -149,4 +171,18 @@ fn the_manual_lists_exactly_the_metrics_that_are_served_and_the_alerts_and_the_d
             }
         }
     }
+
+    for query in queries().iter().filter(|query| query.is_of_a_panel) {
+        wait_for(
+            &format!("data for {:?}", query.title),
+            || prometheus.query(&query.expression),
+            |rows| !rows.is_empty(),
+        );
+    }
+    let alert = r#"ALERTS{alertname="WorkloadOutdated", alertstate="firing"}"#;
+    let labels = until(|| prometheus.query(alert), |rows| !rows.is_empty()).remove(0)["metric"].take();
+    assert_eq!(
+        ["namespace", "name", "cause"].map(|label| text(&labels[label])),
+        ["work", "parked", "MissingReference"]
+    );
 }

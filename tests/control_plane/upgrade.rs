@@ -38,7 +38,7 @@ fn what_the_first_release_stored_opens_whole_causes_no_action_and_is_counted_on(
     row("what a release undoes", || a_release_undoes_only_what_the_first_release_did(&space));
 }
 
-/// Every write but those to the webhooks' set-up, to the status of our own kinds, and for `catch_up`.
+/// Every write but those to the webhooks' set-up, to the status of our own kinds, to the labels of guards, and for `catch_up`.
 fn actions(cluster: &Cluster) -> Vec<String> {
     let is_action = |write: &String| {
         let words: Vec<_> = write.split(' ').collect();
@@ -47,7 +47,8 @@ fn actions(cluster: &Cluster) -> Vec<String> {
         let is_our_status = resource.strip_suffix("/status").is_some_and(|resource| {
             ["jobguards", "jobpolicies", "clusterjobpolicies", "operatorprobes", "runnerpools"].contains(&resource)
         });
-        !is_set_up && !is_our_status && !name.contains("canary-")
+        let labels_a_guard = write.starts_with("patch jobguards ");
+        !is_set_up && !is_our_status && !labels_a_guard && !name.contains("canary-")
     };
     cluster.writes().into_iter().filter(is_action).collect()
 }

@@ -15,6 +15,7 @@ pub struct Request {
     pub name: String,
     pub code: u64,
     pub received: Timestamp,
+    is_dry_run: bool,
     credential: String,
 }
 
@@ -28,6 +29,7 @@ impl Request {
             name: text(&about["name"]).into(),
             code: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
             received: text(&entry["requestReceivedTimestamp"]).parse().unwrap(),
+            is_dry_run: text(&entry["requestURI"]).contains("dryRun="),
             credential: credential_of(&entry["user"]),
         }
     }
@@ -39,10 +41,10 @@ impl fmt::Display for Request {
     }
 }
 
-/// Leases are left out, since they are renewed whether or not anything happens.
+/// Leases are left out, since they are renewed whether or not anything happens. A dry run writes nothing.
 fn writes_among(mut requests: Vec<Request>) -> Vec<String> {
     requests.retain(|request| matches!(request.verb.as_str(), "create" | "update" | "patch" | "delete"));
-    requests.retain(|request| request.resource != "leases");
+    requests.retain(|request| request.resource != "leases" && !request.is_dry_run);
     requests.iter().map(Request::to_string).collect()
 }
 

@@ -12,6 +12,7 @@ mod kubelet;
 mod login;
 mod objects;
 mod operator;
+mod prometheus;
 mod scheduler;
 mod space;
 
@@ -26,7 +27,7 @@ use std::{
 #[allow(unused_imports)]
 pub use {
     audit::*, client::*, cluster::*, forwarder::*, install::*, kubelet::*, login::*, objects::*, operator::*,
-    scheduler::*, space::*,
+    prometheus::*, scheduler::*, space::*,
 };
 
 pub const JOBWARDEN: &str = env!("CARGO_BIN_EXE_jobwarden");

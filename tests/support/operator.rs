@@ -23,7 +23,7 @@ pub struct Operator {
     command: Vec<String>,
     log_filter: Option<&'static str>,
     dir: PathBuf,
-    metrics_port: u16,
+    pub metrics_port: u16,
     pub webhook_port: u16,
 }
 

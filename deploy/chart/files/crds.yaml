@@ -52,6 +52,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -132,8 +141,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -144,8 +157,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -175,8 +192,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -378,15 +399,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:
@@ -487,6 +512,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -567,8 +601,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -579,8 +617,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -610,8 +652,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -813,15 +859,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:
@@ -893,6 +943,8 @@ spec:
     - jobwarden
     kind: JobGuard
     plural: jobguards
+    shortNames:
+    - jg
     singular: jobguard
   scope: Namespaced
   versions:
@@ -917,6 +969,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.workloadDeleted
+      name: Deleted
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1131,6 +1186,100 @@ spec:
                   - time
                   type: object
                 type: array
+              lost:
+                description: >-
+                  The resources that its failed attempts used, and that it held while it was
+                  `Stuck`.
+                properties:
+                  counted:
+                    description: jobwarden's own record of the attempts that it has counted. Do not depend on it.
+                    items:
+                      type: string
+                    type: array
+                  countedThrough:
+                    description: The resource version up to which it has counted them. Do not depend on it.
+                    type: string
+                  entries:
+                    description: >-
+                      What has been counted. Beyond 32 entries, those of one type and cause are
+                      merged.
+                    items:
+                      properties:
+                        cause:
+                          description: >-
+                            Why. The pods of a gang that were stopped for a peer's failure have that peer's
+                            cause.
+                          type: string
+                        failures:
+                          default: 0
+                          description: How many pods failed, or containers failed and were restarted in place.
+                          format: int32
+                          type: integer
+                        freeRetries:
+                          default: 0
+                          description: How many retries cost nothing from the workload's own budget.
+                          format: int32
+                          type: integer
+                        from:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        node:
+                          description: The node of the pod at fault. Absent if there was none, or there were several.
+                          type: string
+                        resourceSeconds:
+                          additionalProperties:
+                            format: double
+                            type: number
+                          default: {}
+                          description: >-
+                            Requests multiplied by seconds. `cpu` is in cores, memory and storage are in
+                            GiB, and `pods` counts the pods.
+                          type: object
+                        type:
+                          description: How the time was lost.
+                          enum:
+                          - FailedAttempt
+                          - HeldWhileStuck
+                          type: string
+                        until:
+                          description: When it ended.
+                          format: date-time
+                          type: string
+                      required:
+                      - cause
+                      - from
+                      - type
+                      - until
+                      type: object
+                    type: array
+                  holding:
+                    description: >-
+                      What it holds while it is `Stuck`, and has yet to be counted. That is moved to
+                      `entries` every 15 minutes.
+                    properties:
+                      cause:
+                        description: What it is stuck on.
+                        type: string
+                      node:
+                        description: The node of the pod at fault.
+                        type: string
+                      requests:
+                        additionalProperties:
+                          format: double
+                          type: number
+                        description: What its idle pods request, in the units of `resourceSeconds`.
+                        type: object
+                      since:
+                        description: The time before this is in `entries`.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - requests
+                    - since
+                    type: object
+                type: object
               memory:
                 description: >-
                   jobwarden's own bookkeeping, which lets it restart without losing a count. Do
@@ -1419,6 +1568,12 @@ spec:
                 description: When the cause, or without one the phase, began.
                 format: date-time
                 type: string
+              workloadDeleted:
+                description: >-
+                  When the workload was seen to be gone, on a guard that `keepFor` keeps. The
+                  other fields are as they last were.
+                format: date-time
+                type: string
             required:
             - phase
             type: object
@@ -1486,6 +1641,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -1525,8 +1689,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -1537,8 +1705,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -1568,8 +1740,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -1771,15 +1947,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:
@@ -1877,6 +2057,15 @@ spec:
                   retry is then always free, but the Job is changed for good. The default is true
                   in `v1alpha1`.
                 type: boolean
+              keepFor:
+                description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               kinds:
                 description: "The kinds to select, as `Kind` or `Kind.group`, or `*` for all. Absent: all but `Pod`, and `Fail` and `Park` then apply only to Job, CronJob, JobSet, PyTorchJob, TFJob, XGBoostJob, MPIJob, TrainJob and RayJob."
                 items:
@@ -1916,8 +2105,12 @@ spec:
                       The same, until the first sign after a container has started. Defaults to
                       `timeout`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   stopPattern:
                     description: A regular expression for a line after which the workload may be silent.
                     maxLength: 256
@@ -1928,8 +2121,12 @@ spec:
                       For how long none of its pods may show a sign of progress. The workload's
                       annotation `jobwarden.dev/progress-timeout` overrides it.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 required:
                 - timeout
                 type: object
@@ -1959,8 +2156,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -2162,15 +2363,19 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid."
+                description: "`Ready` is False, and names the field, when the policy is invalid. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
                 items:
                   properties:
                     lastTransitionTime:
@@ -2510,8 +2715,12 @@ spec:
                   How long the operator may be silent, or owe a workload a change. Defaults to
                   `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             required:
             - kinds
             type: object
@@ -2663,8 +2872,12 @@ spec:
                   A runner that exits 0 sooner than this did no work, and is replaced with
                   backoff. Defaults to `10s`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               minRunners:
                 default: 0
                 description: The fewest runners to keep.
@@ -2705,8 +2918,12 @@ spec:
                         How long a finding that blocks must have held. Defaults to `stuckAfter`, and to
                         no time for `NoProgress`. It does not apply to a pod that has failed.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: it must be a duration such as 90s, 1h30m or 7d
+                        rule: >-
+                          self != '' &&
+                          self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -2867,8 +3084,12 @@ spec:
               stuckAfter:
                 description: The default `for` of the rules. Defaults to `1m`.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
               template:
                 description: >-
                   The runners' pod template. `restartPolicy` is always `Never`. Any edit to it
@@ -3374,8 +3595,12 @@ spec:
                       How long the operator may be silent, or owe a workload a change. Defaults to
                       `1m`.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 type: object
               podLabel:
                 description: >-

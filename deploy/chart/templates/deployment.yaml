@@ -1,5 +1,11 @@
 {{- $name := include "jobwarden.name" . }}
 {{- if and (.Values.quarantine).enabled .Values.auditOnly }}{{ fail "quarantine.enabled cannot be used with auditOnly" }}{{ end }}
+{{- $webhookPort := (.Values.webhook).port | default 9443 | int }}
+{{- $metricsPort := .Values.metricsPort | default 8080 | int }}
+{{- if eq $webhookPort $metricsPort }}{{ fail "webhook.port and metricsPort must differ" }}{{ end }}
+{{- if and .Values.hostNetwork (or (lt $webhookPort 1024) (eq $webhookPort 10250)) }}
+{{- fail "with hostNetwork, webhook.port can be neither below 1024, which needs root, nor 10250, which is the kubelet's" }}
+{{- end }}
 {{- range .Values.runnerPools.namespaces }}
 {{- if $.Values.auditOnly }}{{ fail "runnerPools.namespaces cannot be used with auditOnly" }}{{ end }}
 {{- if and $.Values.namespaces (not (has . $.Values.namespaces)) }}{{ fail (printf "runnerPools.namespaces has %q, which namespaces lacks" .) }}{{ end }}
@@ -10,7 +16,12 @@ kind: Deployment
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # Two replicas cannot share a node's ports, so there may be no room for one more.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "jobwarden.selector" . | nindent 6 }}
@@ -24,7 +35,14 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext:
+        {{- if lt $webhookPort 1024 }}
+        sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "{{ $webhookPort }}"}]
+        {{- end }}
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
@@ -33,7 +51,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
-            - --metrics-addr=:8080
+            - --metrics-addr=:{{ $metricsPort }}
             - --lease-name={{ $name }}
             - --max-actions-per-minute={{ int .Values.maxActionsPerMinute }}
             - --max-requests-per-second={{ int .Values.maxRequestsPerSecond }}
@@ -41,6 +59,9 @@ spec:
             - --audit-only
             {{- else }}
             - --webhook-service={{ $name }}
+            {{- if ne $webhookPort 9443 }}
+            - --webhook-addr=:{{ $webhookPort }}
+            {{- end }}
             {{- if .Values.certManager.enabled }}
             - --external-certificate
             {{- end }}
@@ -66,9 +87,9 @@ spec:
           env:
             - {name: RUST_LOG, value: "warn,kube_client=off,jobwarden={{ .Values.logLevel }}"}
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
             {{- if not .Values.auditOnly }}
-            - {name: webhook, containerPort: 9443}
+            - {name: webhook, containerPort: {{ $webhookPort }}}
             {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}

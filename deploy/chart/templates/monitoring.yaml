@@ -13,6 +13,8 @@ spec:
       {{- include "jobwarden.selector" . | nindent 6 }}
   endpoints:
     - port: metrics
+      # Otherwise `namespace` would be jobwarden's own, and not the workload's.
+      honorLabels: true
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -61,7 +61,7 @@ rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads, localqueues], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies, runnerpools], verbs: [get, list, watch]}
-  - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, delete]}
+  - {apiGroups: [jobwarden.dev], resources: [jobguards], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [jobwarden.dev], resources: [jobguards/status, jobpolicies/status, runnerpools/status], verbs: [update]}
 {{- include "jobwarden.bindings" (list . "observe" (.Values.namespaces | default $everywhere)) }}
 {{ include "jobwarden.clusterRole" (list . "declared-kinds") }}

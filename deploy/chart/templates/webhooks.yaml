@@ -5,7 +5,7 @@
 {{- with .Values.namespaces }}
 {{- $namespaces = append $namespaces (dict "key" $key "operator" "In" "values" .) }}
 {{- end }}
-{{- $webhooks := .Files.Get "files/webhooks.yaml" | fromYamlArray }}
+{{- $webhooks := .Files.Get "files/webhooks.yaml" | replace "NAMESPACE" (quote .Release.Namespace) | fromYamlArray }}
 {{- range $webhooks }}
 {{- $service := dict "name" $name "namespace" $.Release.Namespace "path" (printf "/%s" (splitList "." .name | first)) }}
 {{- $_ := set . "clientConfig" (dict "service" $service) }}
@@ -22,9 +22,13 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "jobwarden.labels" . | nindent 4 }}
+  {{- $annotations := deepCopy ((.Values.webhook).annotations | default dict) }}
   {{- if .Values.certManager.enabled }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
   {{- toYaml $webhooks | nindent 2 }}

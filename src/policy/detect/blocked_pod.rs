@@ -97,7 +97,14 @@ fn unscheduled(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
         _ if facts.gang.is_some() => (Cause::Queued, "It is scheduled when its whole gang fits"),
         _ => (Cause::WaitingForCapacity, "It starts when a node that suits it has room"),
     };
-    Some(held(pod, "is not scheduled", &note.message, cause, fix, since))
+    let finding = held(pod, "is not scheduled", without_boilerplate(&note.message), cause, fix, since);
+    Some(Finding { raw: note.message.clone(), ..finding })
+}
+
+/// The scheduler ends its reasons with why neither DRA nor preemption helps, which says nothing new.
+fn without_boilerplate(said: &str) -> &str {
+    let ends = [" no new claims to deallocate", " preemption: 0/"].into_iter().filter_map(|start| said.find(start));
+    &said[..ends.min().unwrap_or(said.len())]
 }
 
 fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {

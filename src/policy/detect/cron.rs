@@ -5,9 +5,9 @@ use super::{
     refusal, replaced_runs, schedule, track_suspension, update_clocks,
 };
 use crate::{
-    api::{Memory, Time},
+    api::{Memory, Text, Time},
     policy::{
-        Cause, Facts,
+        Cause, Facts, Observer,
         finding::{Finding, Subject},
         resources::{self, EffectiveResources},
         runs, sooner,
@@ -19,7 +19,11 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
     let resumed = track_suspension(facts, memory, now);
     let active: Vec<_> = facts.runs.iter().filter(|run| run.workload.end().is_none()).collect();
     let mut findings = Vec::new();
-    if active.is_empty() {
+    // A dump may lack the Jobs, and a user may not be allowed to list them.
+    let is_unseen = |name: &&Text| facts.runs.iter().all(|run| run.workload.name() != *name);
+    let unseen_run = cron_job.cron_terms.iter().flat_map(|terms| &terms.active).find(is_unseen);
+    let has_an_unseen_run = unseen_run.is_some() && facts.access.observer != Observer::Operator;
+    if active.is_empty() && !has_an_unseen_run {
         let last_run = facts.runs.iter().filter_map(|run| run.workload.end()).map(|end| end.time).max();
         let started = facts.runs.iter().map(|run| run.workload.meta.created).fold(resumed, Time::max);
         let since = last_run.unwrap_or(cron_job.meta.created);
@@ -40,7 +44,7 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
     let next_believed = update_clocks(&mut findings, facts, memory, resumed, now);
     let requeue_at = sooner(next_believed, next_run.map(|missed| missed.believed_at()), now);
 
-    let mut result = Blockers { findings, running: false, requeue_at };
+    let mut result = Blockers { findings, running: has_an_unseen_run, requeue_at };
     // Nothing changes when a terminating pod's grace period ends.
     for pod in facts.runs.iter().flat_map(Facts::pods) {
         result.requeue_at = sooner(result.requeue_at, Some(pod.meta.deleted), now);

@@ -174,7 +174,7 @@ pub(super) fn about_output(
     Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }
 }
 
-pub(super) fn explain_exit(exit: &Exit) -> Row {
+pub fn explain_exit(exit: &Exit) -> Row {
     match exit.reason.as_str() {
         "OOMKilled" if exit.memory_limit.is_empty() => {
             row(&[], Cause::OutOfMemory, "It has no memory limit, so request the memory that it needs, or use less")

@@ -39,7 +39,7 @@ pub use blocked_pod::blocked_pod;
 pub use blockers::blockers;
 pub use clocks::{track_suspension, update_clocks};
 pub use cron::blockers_of_runs;
-pub use failed_pod::{doubtful_success, failed_pod, was_cut_short};
+pub use failed_pod::{doubtful_success, explain_exit, failed_pod, was_cut_short};
 pub use failed_workload::{failure_of, our_failure};
 pub use loose_pods::may_absorb_failures;
 pub use message::without_log;

@@ -59,6 +59,8 @@ pub struct Policy {
     pub error: Option<String>,
     mode: Mode,
     pub stuck_after: Seconds,
+    /// How long its guards outlive their workloads.
+    pub keep_for: Option<Seconds>,
     pub rules: Vec<Rule>,
     pub progress: Option<Arc<ProgressTerms>>,
     pub(super) selector: LabelSelector,
@@ -141,6 +143,7 @@ impl Policy {
         self.unknown_kind = unknown_kind(&kinds, selectable).map(|(_, name)| name.clone());
         self.stuck_after =
             Duration::field(spec.stuck_after.as_ref(), "spec.stuckAfter")?.unwrap_or(DEFAULT_STUCK_AFTER);
+        self.keep_for = Duration::field(spec.keep_for.as_ref(), "spec.keepFor")?.filter(|length| *length > 0);
         let budget = spec.max_free_retries.map(u32::try_from).transpose();
         self.max_free_retries = budget.map_err(|_| "spec.maxFreeRetries: it is negative")?;
         self.sidecars = spec.sidecars;

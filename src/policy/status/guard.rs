@@ -62,6 +62,7 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
         free_retries: previous.free_retries,
         avoided_nodes: previous.avoided_nodes,
         more_memory: previous.more_memory,
+        lost: previous.lost,
         output: previous.output,
         output_source: previous.output_source,
         history: previous.history,

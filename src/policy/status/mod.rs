@@ -8,4 +8,4 @@ mod policy;
 pub use events::{EventType, NewEvent, events};
 pub use guard::{add_remedies, add_runs, of_guard, of_unread};
 pub use history::NewHistory;
-pub use policy::policy_status;
+pub use policy::{Reachability, policy_status};

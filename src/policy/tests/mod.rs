@@ -16,6 +16,7 @@ mod harm;
 mod inferred;
 mod kinds;
 mod loops;
+mod losses;
 mod lost_nodes;
 mod model;
 mod more_memory;

@@ -268,7 +268,7 @@ fn an_invalid_policy_names_the_field_and_has_no_rules() {
         ("a misspelt field is refused", with(json!({"match": {"podReason": ["x"]}})), "spec.rules[1].match.podReason"),
         ("a duration may not be negative", with(json!({"for": "-1m"})), "spec.rules[1].for"),
         ("a count may not be zero", with(json!({"count": 0})), "spec.rules[1].count"),
-        ("a duration may not be in days", json!({"stuckAfter": "1d"}), "spec.stuckAfter"),
+        ("a duration may not be in weeks", json!({"stuckAfter": "1w"}), "spec.stuckAfter"),
         ("the retry budget may not be negative", json!({"maxFreeRetries": -1}), "spec.maxFreeRetries"),
         (
             "a selector's In needs values",

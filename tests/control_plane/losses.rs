@@ -1,0 +1,89 @@
+//! Lost time: `jobwarden report`, and the counters.
+
+use super::*;
+
+const GPU: &str = "nvidia.com/gpu";
+
+fn hours_ago(hours: i64) -> String {
+    format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours))
+}
+
+/// Its TTL deletes it as soon as it ends.
+fn gpu_job(space: &Space, name: &str, gpus: u32) -> Value {
+    let template = template(json!({"resources": {"limits": {GPU: gpus, "memory": "64Gi"}}}));
+    let spec = json!({"template": template, "ttlSecondsAfterFinished": 0});
+    space.create(job(name, merged(spec, space.on_node())))
+}
+
+/// The status of a pod that ran from so many hours ago until so many.
+fn ran(from: i64, until: i64, code: i32, reason: &str) -> Value {
+    let exit =
+        json!({"exitCode": code, "reason": reason, "startedAt": hours_ago(from), "finishedAt": hours_ago(until)});
+    let phase = if code == 0 { "Succeeded" } else { "Failed" };
+    merged(in_state(phase, json!({"terminated": exit})), json!({"startTime": hours_ago(from)}))
+}
+
+fn report(cluster: &Cluster, flags: &str) -> Value {
+    attempt(&mut cluster.jobwarden(&format!("report -o json {flags}")), "").unwrap().parse().unwrap()
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found - expected).abs() <= expected / 100.0, "{found} is not within 1% of {expected}");
+}
+
+#[test]
+fn a_scripted_week_is_reported_and_counted_once_across_a_failover() {
+    let cluster = Cluster::boot();
+    let install = cluster.install("--set defaultPolicy=false");
+    let mut first = install.start("--lease-duration=10s");
+    let [ml, ci] = ["ml", "ci"].map(|name| cluster.space(name));
+    for space in [&ml, &ci] {
+        space.node("True");
+        space.policy(enforce(json!({"keepFor": "14d", "stuckAfter": "1s"})));
+    }
+    let is_kept = |space: &Space, job: &Value| space.guard(job)["workloadDeleted"].is_string();
+    let run_to_its_end = |space: &Space, job: &Value, status: Value| {
+        until(|| space.guard(job), Value::is_object);
+        space.play(job, status);
+        until_eq(|| is_kept(space, job), true);
+    };
+    // Of these 10 hours on 2 GPUs, 4 are within the week.
+    run_to_its_end(&ml, &gpu_job(&ml, "early", 2), ran(174, 164, 1, "Error"));
+    run_to_its_end(&ml, &gpu_job(&ml, "greedy", 8), ran(100, 95, 137, "OOMKilled"));
+    run_to_its_end(&ci, &gpu_job(&ci, "healthy", 8), ran(90, 10, 0, "Completed"));
+    let evicted = gpu_job(&ml, "evicted", 4);
+    let eviction = json!({"reason": "Evicted", "message": "The node was low on resource: memory."});
+    ml.play(&evicted, merged(ran(60, 57, 137, "Error"), eviction));
+    until_eq(|| ml.guard(&evicted)["freeRetries"].take(), 1);
+    let stuck = gpu_job(&ci, "stuck", 1);
+    ci.play(&stuck, merged(bad_image(), json!({"startTime": hours_ago(30)})));
+    let since: jiff::Timestamp = text(&ci.await_verdict(&stuck, "Stuck/ImageUnavailable")["since"]).parse().unwrap();
+
+    let failed_hours =
+        |operator: &Operator| operator.metric("lost_resource_seconds_total", &[GPU, "FailedAttempt"]) / 3600.0;
+    until(|| failed_hours(&first), |hours| *hours > 71.0);
+    assert_near(failed_hours(&first), 20.0 + 40.0 + 12.0);
+    let second = install.start("--lease-duration=10s");
+    first.kill();
+    second.await_leading();
+    ml.catch_up();
+    assert_eq!(failed_hours(&second), 0.0, "the pod of `evicted` is still there, and is counted already");
+    run_to_its_end(&ml, &evicted, ran(50, 48, 1, "Error"));
+    until(|| failed_hours(&second), |hours| *hours > 0.0);
+    assert_near(failed_hours(&second), 8.0);
+    assert_eq!(second.metric("workload_failures_total", &[]), 1.0);
+
+    let week = report(&cluster, "-A --by cause");
+    let of_cause = |cause: &str| items(&week["rows"]).iter().find(|row| row["cause"] == cause).expect(cause);
+    for (cause, expected) in [("ExitedNonZero", 8.0 + 8.0), ("OutOfMemory", 40.0), ("NodePressure", 12.0)] {
+        row(cause, || assert_near(of_cause(cause)["failedAttemptHours"][GPU].as_f64().unwrap(), expected));
+    }
+    assert_near(week["total"]["failedAttemptHours"]["memory"].as_f64().unwrap(), 64.0 * (4.0 + 5.0 + 3.0 + 2.0));
+    assert_eq!((&week["total"]["freeRetries"], &week["total"]["failures"]), (&json!(1), &json!(4)));
+    let until: jiff::Timestamp = text(&week["until"]).parse().unwrap();
+    let held = of_cause("ImageUnavailable")["heldWhileStuckHours"][GPU].as_f64().unwrap();
+    assert_near(held, until.duration_since(since).as_secs_f64() / 3600.0);
+    assert_eq!(week["evidence"]["deleted"], 4);
+    assert_eq!(report(&cluster, "-n ci")["total"]["failures"], 0);
+}
