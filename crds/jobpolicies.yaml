@@ -94,8 +94,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -111,7 +112,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -510,8 +511,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -527,7 +529,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -190,8 +190,9 @@ spec:
                     minLength: 1
                     type: string
                   startTimeout:
-                    description: The same, until the first sign after a container
-                      has started. Defaults to `timeout`.
+                    description: How long it may be silent until the first sign after
+                      a container has started. Without `pattern`, that holds until
+                      a line comes this long after the start. Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -206,7 +207,7 @@ spec:
                   timeout:
                     description: For how long none of its pods may show a sign of
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
-                      overrides it.
+                      overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -666,8 +667,9 @@ spec:
                     minLength: 1
                     type: string
                   startTimeout:
-                    description: The same, until the first sign after a container
-                      has started. Defaults to `timeout`.
+                    description: How long it may be silent until the first sign after
+                      a container has started. Without `pattern`, that holds until
+                      a line comes this long after the start. Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -682,7 +684,7 @@ spec:
                   timeout:
                     description: For how long none of its pods may show a sign of
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
-                      overrides it.
+                      overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1798,8 +1800,9 @@ spec:
                     minLength: 1
                     type: string
                   startTimeout:
-                    description: The same, until the first sign after a container
-                      has started. Defaults to `timeout`.
+                    description: How long it may be silent until the first sign after
+                      a container has started. Without `pattern`, that holds until
+                      a line comes this long after the start. Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1814,7 +1817,7 @@ spec:
                   timeout:
                     description: For how long none of its pods may show a sign of
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
-                      overrides it.
+                      overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2231,8 +2234,9 @@ spec:
                     minLength: 1
                     type: string
                   startTimeout:
-                    description: The same, until the first sign after a container
-                      has started. Defaults to `timeout`.
+                    description: How long it may be silent until the first sign after
+                      a container has started. Without `pattern`, that holds until
+                      a line comes this long after the start. Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2247,7 +2251,7 @@ spec:
                   timeout:
                     description: For how long none of its pods may show a sign of
                       progress. The workload's annotation `jobwarden.dev/progress-timeout`
-                      overrides it.
+                      overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -8,9 +8,9 @@ use super::{Duration, MAX_PATTERN_LENGTH, Text, Time};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ProgressSpec {
-    /// For how long none of its pods may show a sign of progress. The workload's annotation `jobwarden.dev/progress-timeout` overrides it.
+    /// For how long none of its pods may show a sign of progress. The workload's annotation `jobwarden.dev/progress-timeout` overrides this.
     pub timeout: Duration,
-    /// The same, until the first sign after a container has started. Defaults to `timeout`.
+    /// How long it may be silent until the first sign after a container has started. Without `pattern`, that holds until a line comes this long after the start. Defaults to `timeout`.
     pub start_timeout: Option<Duration>,
     /// A regular expression for the lines of a log that are a sign. Absent: any line is.
     #[schemars(length(min = 1, max = MAX_PATTERN_LENGTH))]

@@ -138,8 +138,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -155,7 +156,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -598,8 +599,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -615,7 +617,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1686,8 +1688,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1703,7 +1706,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2102,8 +2105,9 @@ spec:
                     type: string
                   startTimeout:
                     description: >-
-                      The same, until the first sign after a container has started. Defaults to
-                      `timeout`.
+                      How long it may be silent until the first sign after a container has started.
+                      Without `pattern`, that holds until a line comes this long after the start.
+                      Defaults to `timeout`.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2119,7 +2123,7 @@ spec:
                   timeout:
                     description: >-
                       For how long none of its pods may show a sign of progress. The workload's
-                      annotation `jobwarden.dev/progress-timeout` overrides it.
+                      annotation `jobwarden.dev/progress-timeout` overrides this.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

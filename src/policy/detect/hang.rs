@@ -123,7 +123,7 @@ pub fn finding(facts: &Facts) -> Option<Finding> {
             let signs = match &watch.terms.pattern {
                 _ if !watch.reads_logs => "no heartbeat".into(),
                 Some(pattern) => format!("no line that matches \"{pattern}\""),
-                None => "no new line in any log".into(),
+                None => "no new line in any log, and output counts only once it has a line break".into(),
             };
             let fix = format!(
                 "Look into pod \"{pod}\", or if it is only slow, set the annotation {}",

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::signals;
+use super::signals::{self, Row};
 use crate::{
     api::Text,
     records::{Exit, log::Told},
@@ -34,7 +34,7 @@ static EPILOGUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(Caused by: |Exception in thread .*?\x22 )?([\w$]+\.)*([A-Z]\w*)?(Error|Exception|Interrupt|Timeout)(:|$)|^panic: |^fatal error: |^thread .* panicked at|^ *what\(\): ",
+        r"^(Caused by: |Exception in thread .*?\x22 )?([\w$]+\.)*([A-Z]\w*)?(Error|Exception|Interrupt|Timeout)(:|$)|^panic: |^fatal error: |^thread .* panicked at|^ *what\(\): |: command not found$",
     )
 });
 static LOSS_OF_PEER: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,13 +53,22 @@ static CHAIN: LazyLock<Regex> =
 /// A part of a stack, or the advice after an error.
 static TRACE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\s|^$|^Traceback \(|^frame #|^goroutine \d|^Exception raised from|^terminate called|^Last error:|CUDA_LAUNCH_BLOCKING|TORCH_USE_CUDA_DSA|^CUDA kernel errors might|^Search for `",
+        r"^\s|^$|^Traceback \(|^frame #|^goroutine \d|^([\w./-]+\.[\w.*()\[\]]+|panic)\(.*\)$|^created by |^\[signal |^Exception raised from|^terminate called|^Last error:|CUDA_LAUNCH_BLOCKING|TORCH_USE_CUDA_DSA|^CUDA kernel errors might|^Search for `",
     )
 });
 /// What programs write on their way out.
 static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)^wandb:|warning\b|\b(error|fatal|failed|aborted|exit(ing|ed)?)\b|^\[?[WE]\d{3,4} |^[-=]{5}")
 });
+
+/// A health check that finds none of an error, and a test that expects it.
+static ONLY_A_MENTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(no|0) uncorrectable|errors\b\D{0,20}\b0\b|AssertionError|\bexpected\b"));
+
+/// The cause of ours that a line shows.
+pub(super) fn known_error(line: &str) -> Option<Row> {
+    signals::lookup(signals::OUTPUT, line).filter(|_| !ONLY_A_MENTION.is_match(line))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -89,7 +98,7 @@ impl Role {
         let is_source_code = line.starts_with("    ") || line.starts_with("  File ");
         match rows.into_iter().find(|(pattern, _)| pattern.is_match(&line)) {
             _ if is_source_code => Self::Trace,
-            _ if signals::lookup(signals::OUTPUT, &line).is_some() => Self::Known,
+            _ if known_error(&line).is_some() => Self::Known,
             found => found.map_or(Self::Ordinary, |(_, role)| role),
         }
     }
@@ -172,7 +181,7 @@ fn shortened(lines: &[&str]) -> Text {
 
 /// Gives an exit the end of its log. A termination message stands, unless the log tells more.
 pub fn add_log(exit: &mut Exit, log: Arc<str>) {
-    let worth = |told: &Told| (signals::lookup(signals::OUTPUT, &told.error).is_some(), !told.error.is_empty());
+    let worth = |told: &Told| (known_error(&told.error).is_some(), !told.error.is_empty());
     let of_log = of(&log).map(|told| Told { is_from_log: true, ..told });
     let is_better = |told: &Told| exit.told.as_deref().is_none_or(|own| worth(told) >= worth(own).max((false, true)));
     if let Some(told) = of_log.filter(is_better) {

@@ -16,6 +16,8 @@ pub type Millis = i64;
 /// A hang is seen at most two rounds late.
 const ROUNDS_PER_TIMEOUT: i64 = 25;
 const QUIET_LOGS_PER_ROUND: usize = 4;
+/// Beyond two rounds, how long after a container has started its first look may come.
+const JUST_STARTED: Seconds = 5;
 const MIN_INTERVAL: Millis = 250;
 /// Only the newest line's timestamp, then a few lines, and then as many as may be needed to reach the last look.
 const GLANCE: (u32, usize) = (1, 64);
@@ -42,6 +44,8 @@ struct Log {
     has_shown_sign: bool,
     /// Whether lines were missed that may have matched `stopPattern`, and no sign has come since.
     may_have_stopped: bool,
+    /// Whether its start may have been rotated away before the first look.
+    may_lack_its_start: bool,
     unreadable: Option<Text>,
 }
 
@@ -68,6 +72,18 @@ impl Watch {
     pub fn interval(&self) -> Millis {
         let shorter = self.terms.start_timeout.map_or(self.timeout, |start| start.min(self.timeout));
         (shorter.saturating_mul(1000) / ROUNDS_PER_TIMEOUT).max(MIN_INTERVAL)
+    }
+
+    /// A workload that asks for a longer timeout than its policy's start gets that for its start too.
+    fn start_timeout(&self) -> Seconds {
+        let own = (self.timeout != self.terms.timeout).then_some(self.timeout);
+        self.terms.start_timeout.map_or(self.timeout, |start| start.max(own.unwrap_or_default()))
+    }
+
+    /// With no pattern, a line that is written during the start may be only a banner.
+    fn ends_start(&self, line: &Line, run: &ContainerRun) -> bool {
+        let has_slow_start = self.terms.pattern.is_none() && self.start_timeout() > self.timeout;
+        !has_slow_start || line.time() >= run.started + self.start_timeout()
     }
 }
 
@@ -116,7 +132,7 @@ impl Tracker {
     }
 
     fn limit(&self, watch: &Watch) -> Seconds {
-        watch.terms.start_timeout.filter(|_| !self.has_progressed()).unwrap_or(watch.timeout)
+        if self.has_progressed() { watch.timeout } else { watch.start_timeout() }
     }
 
     /// In how many rounds each quiet log has its turn.
@@ -187,7 +203,14 @@ impl Tracker {
             (last_sign.is_none() || tail.is_cut) && (log.may_have_stopped || has_gap && stop.is_some());
         // An old line says nothing of a container that has started since.
         let newest_start = watch.runs.iter().map(|run| run.started).max().unwrap_or_default();
-        log.has_shown_sign |= last_sign.is_some_and(|line| !is_first_look || line.time() >= newest_start);
+        log.has_shown_sign |= last_sign
+            .is_some_and(|line| (!is_first_look || line.time() >= newest_start) && watch.ends_start(line, &look.run));
+        if is_first_look && stop.is_some() {
+            let started = look.run.started;
+            let is_joined_late =
+                lines.last().is_some_and(|it| it.time() > started + watch.interval() / 500 + JUST_STARTED);
+            log.may_lack_its_start = is_joined_late && lines.first().is_some_and(|it| it.time() > started + 1);
+        }
         if has_stopped {
             self.reading.pulse = Pulse::Stopped;
         } else if last_sign.is_some() {
@@ -206,10 +229,10 @@ impl Tracker {
 
     pub fn end(&mut self, watch: &Watch, now: Millis, wall_clock: Time) -> &Reading {
         let trouble = self.logs.iter().find_map(|(run, log)| {
-            let missed =
-                || log.may_have_stopped.then(|| "it grew so fast that stopPattern may have been missed".into());
+            let may_have_stopped = log.may_have_stopped || log.may_lack_its_start && self.signed_in == 0;
+            let missed = || may_have_stopped.then(|| "lines were missed, and one may have matched stopPattern".into());
             let why: Text = log.unreadable.clone().or_else(missed)?;
-            Some(format!("The log of pod \"{}\" cannot be read: {why}", run.pod.name))
+            Some(format!("The log of pod \"{}\" cannot be followed: {why}", run.pod.name))
         });
         let trouble = trouble.filter(|_| self.signed_in != self.round);
         if self.restarted_in == self.round {

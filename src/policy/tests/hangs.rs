@@ -170,3 +170,19 @@ fn a_job_set_is_restarted_once_and_a_trainers_status_is_a_sign() {
         assert_eq!(outcome(&world.decide(&train)), "");
     }
 }
+
+#[test]
+fn a_job_is_not_restarted_if_its_own_rule_could_fail_it_for_being_stopped() {
+    let rule = |action, container| json!({"action": action, "onExitCodes": {"containerName": container, "operator": "In", "values": [1]}});
+    let rows = [
+        (rule("FailJob", json!(null)), "Skipped"),
+        (rule("FailJob", json!("another")), "Untrack Delayed"),
+        (rule("Count", json!(null)), "Untrack Delayed"),
+    ];
+    for (rule, expected) in rows {
+        let (mut world, job) = gang_of_two(on_cause("NoProgress", "Retry"));
+        world.edit(&key_of(&job), json!({"spec": {"podFailurePolicy": {"rules": [rule]}}}));
+        hang(&mut world, &job, true);
+        assert_eq!(outcome(&world.decide(&job)), expected, "{rule}");
+    }
+}

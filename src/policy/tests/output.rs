@@ -67,6 +67,15 @@ fn the_last_error_that_stands_by_itself_decides_and_is_shown() {
             "ExitedNonZero",
             "IllegalStateException",
         ),
+        ("a check that finds none", "uncorrectable ECC errors: 0\nusage: train".into(), "ExitedNonZero", "usage"),
+        ("the same in words", "No uncorrectable ECC errors found".into(), "ExitedNonZero", "found"),
+        ("a test that expects one", format!("AssertionError: expected {ECC_ERROR}"), "ExitedNonZero", "expected"),
+        (
+            "Go",
+            format!("panic: no\n\ngoroutine 1 [running]:\n{}", "main.(*T).f(0x1)\n\t/a.go:1\n".repeat(8)),
+            "ExitedNonZero",
+            "panic: no",
+        ),
         ("a progress bar", "10%\r20%\r30%".into(), "ExitedNonZero", "30%"),
     ];
     for (name, log, cause, shown) in rows {
@@ -150,4 +159,14 @@ proptest! {
         prop_assert!(end.len() <= 32 << 10 && told.lines.len() <= 2048);
         prop_assert!(end.chars().all(|c| c == '\n' || !c.is_control() && c != '\u{202e}'), "{:?}", end);
     }
+}
+
+#[test]
+fn an_error_is_not_the_cause_of_a_container_that_was_killed_after_it() {
+    let (mut world, job) =
+        reading_logs(json!({"rules": [on_cause("GpuOutOfMemory", "Fail")]}), json!({"backoffLimit": 1}));
+    world.add_pod(&job, "p", exited(137, &world.stamp()));
+    world.logs.insert("p", "CUDA out of memory\nhalving the batch\nstep 1".into());
+    let decision = world.decide(&job);
+    assert!(decision.actions.is_empty() && decision.status.history[0].cause == "ExitedNonZero", "{decision:?}");
 }

@@ -30,6 +30,7 @@ struct Scene {
     /// From when the nodes' clocks are wrong, and by how much.
     skew: (i64, i64),
     new_leader_at: Option<i64>,
+    annotation: Option<&'static str>,
 }
 
 impl Scene {
@@ -38,7 +39,13 @@ impl Scene {
             merged(json!({"timeout": "100s"}), if self.progress.is_null() { json!({}) } else { self.progress.clone() });
         let (mut world, job) = started_job(enforce(json!({"progress": progress})), json!({"parallelism": 3}));
         Arc::make_mut(&mut world.access).reads_logs = true;
-        (0..3).for_each(|pod| drop(world.add_pod(&job, &pod.to_string(), running())));
+        world.edit(
+            &key_of(&job),
+            json!({"metadata": {"annotations": {"jobwarden.dev/progress-timeout": self.annotation}}}),
+        );
+        let started =
+            in_state("Running", json!({"running": {"startedAt": START + self.skew.1 * i64::from(self.skew.0 == 0)}}));
+        (0..3).for_each(|pod| drop(world.add_pod(&job, &pod.to_string(), started.clone())));
         policy::watch(&world.facts(&job)).unwrap()
     }
 
@@ -107,6 +114,26 @@ fn a_healthy_job_never_looks_hung() {
         ("rare steps among other lines", scene(vec![Writes(0, "step 1", 0..600, 95), Writes(0, "noise", 0..600, 1)])),
         ("silence after stopPattern", finishing()),
         ("the same with a new leader", Scene { new_leader_at: Some(220), ..finishing() }),
+        (
+            "stopPattern that was rotated away before the first look",
+            Scene {
+                rotated_at: Some(100),
+                new_leader_at: Some(120),
+                writes: vec![steps(0, 0..50), Writes(0, "saving", 50..51, 1), Writes(0, "a part", 51..200, 1)],
+                ..steady()
+            },
+        ),
+        (
+            "a banner before a slow start, with no pattern",
+            Scene {
+                progress: json!({"startTimeout": "300s"}),
+                ..scene(vec![Writes(0, "hello", 0..5, 1), steps(0, 290..600)])
+            },
+        ),
+        (
+            "a start within the workload's own timeout",
+            Scene { annotation: Some("500s"), ..scene(vec![steps(0, 450..600)]) },
+        ),
         ("a rotation", Scene { rotated_at: Some(100), ..steady() }),
         ("a rotation after which the log is empty", Scene { rotated_at: Some(100), stays_empty: true, ..steady() }),
         ("a kubelet that does not answer", Scene { unreachable: 20..500, ..steady() }),

@@ -69,6 +69,10 @@ fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts
     match method(finding.cause, pod, pod, facts).map_err(Hold::Unsafe)? {
         Method::RestartGang => gang::restart(finding, &rule.name, facts).ok_or(Hold::because("its gang has stopped")),
         method => {
+            // No kubelet reports the exit of a lost pod, and one that is terminating is being stopped anyway.
+            if finding.cause != Cause::NodeLost && !pod.meta.is_deleting() {
+                method::check_any_exit_is_safe(pod, facts).map_err(Hold::Unsafe)?;
+            }
             let (cause, message) = (finding.cause, finding.message.clone());
             Ok(Action::EndPod { pod: pod.clone(), cause, message, retry: Some((rule.name.clone(), method)) })
         }

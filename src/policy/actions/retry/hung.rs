@@ -43,6 +43,7 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, retries_left: u
     }
     for pod in facts.pods().filter(|pod| pod.is_live()) {
         method(finding.cause, pod, pod, facts).map_err(Hold::Unsafe)?;
+        method::check_any_exit_is_safe(pod, facts).map_err(Hold::Unsafe)?;
     }
     let pod = finding.pod.clone().ok_or(Hold::because("there is no pod to replace"))?;
     Ok(Action::Untrack { pod, cause: finding.cause, message: finding.message.clone(), rule })

@@ -6,7 +6,9 @@ use super::{gang, work::has_finished_work};
 use crate::{
     api::{SetOperator, Truth, names},
     policy::{Cause, Facts, finding::Finding},
-    records::{Deletion, JobTerms, Pod, PodFailureAction, PodFailureRule, PodPhase, Protection, Workload},
+    records::{
+        Deletion, ExitCodeRule, JobTerms, Pod, PodFailureAction, PodFailureRule, PodPhase, Protection, Workload,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +53,22 @@ pub fn method(cause: Cause, before: &Pod, failed: &Pod, facts: &Facts) -> Result
     // The rule that we gave the Job keeps each index's count by itself, but would also make the Job back off.
     let keeps_index_counts = protection == Some(Protection::Injected) && terms.backoff_limit_per_index.is_some();
     Ok(if keeps_index_counts { Method::JobRule } else { Method::Untrack })
+}
+
+/// For a running container that we are about to stop. Nobody can tell with which code it will exit, and the Job controller
+/// applies a rule that fails the Job even to a pod that it no longer counts.
+pub(super) fn check_any_exit_is_safe(pod: &Pod, facts: &Facts) -> Result<(), String> {
+    let mut rules =
+        facts.owner_of(pod).and_then(|job| job.job_terms.as_ref()).into_iter().flat_map(|terms| &terms.rules);
+    let could_match = |codes: &ExitCodeRule| {
+        pod.containers.iter().any(|it| it.is_running() && codes.container.as_ref().is_none_or(|name| it.name == *name))
+    };
+    if rules.any(|rule| rule.action == PodFailureAction::Fail && rule.exit_codes.as_ref().is_some_and(could_match)) {
+        return Err(
+            "its own podFailurePolicy could fail the Job for the exit code of a container that is stopped".into()
+        );
+    }
+    Ok(())
 }
 
 /// For a pod that has failed unmarked. Only a restart can make up for that, whether or not the pod had started.
