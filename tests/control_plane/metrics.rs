@@ -43,7 +43,7 @@ fn families(scrape: &str) -> Metrics {
 
 fn documented() -> Metrics {
     let mut metrics = Metrics::new();
-    for row in fs::read_to_string("docs/operations.md").unwrap().lines() {
+    for row in fs::read_to_string("docs/monitoring.md").unwrap().lines() {
         if row.starts_with("| `jobwarden_") {
             let cells: Vec<_> = row.split('|').collect();
             for name in captures(r"`(\w+)`", cells[1]) {
@@ -111,8 +111,11 @@ fn give_every_metric_a_value(space: &Space) {
     space.policy(enforce(json!({"stuckAfter": "1s", "rules": rules})));
     space.node("True");
     for name in ["first", "second", "third"] {
-        let job = space.create(job(name, space.on_node()));
-        space.play(&job, rejected());
+        // A template that names its node would count for nothing against that.
+        let pod = space.fresh_pod(&space.create(job(name, json!({}))));
+        let binding = object("v1", "Binding", support::name(&pod), json!({"target": {"name": space.name}}));
+        space.cluster.client.call("POST", &format!("{}/binding", space.path(&pod)), &binding).unwrap();
+        space.set_status(&pod, rejected());
     }
     let failed = space.create(job("failed", space.on_node()));
     space.play(&failed, merged(exited(1, &now()), json!({"startTime": "2026-01-01T00:00:00Z"})));
@@ -157,7 +160,7 @@ fn the_manual_lists_exactly_the_metrics_that_are_served_and_a_real_prometheus_fi
     };
     wait_for("every documented metric to be served", unserved, Vec::is_empty);
     for (name, labels) in families(&scrape) {
-        assert_eq!(documented.get(&name), Some(&labels), "docs/operations.md is wrong about {name}");
+        assert_eq!(documented.get(&name), Some(&labels), "docs/monitoring.md is wrong about {name}");
     }
 
     let series = series(&scrape);

@@ -107,7 +107,7 @@ fn with_nothing_installed_each_end_has_its_exit_code_also_after_a_ttl_or_a_lost_
     row("a bare pod, for a user who may list and not watch", || {
         space.kubectl("create role few --verb list --resource pods", "").unwrap();
         space.kubectl("create rolebinding few --role few --user visitor", "").unwrap();
-        until(|| space.kubectl("auth can-i list pods --as visitor", ""), Result::is_ok);
+        until_eq(|| space.kubectl("auth can-i list pods --as visitor", "").is_ok(), true);
         let pod = space.create(object("v1", "Pod", "alone", template(json!({}))));
         let waiting = at_once("pod/alone --as visitor");
         waiting.await_text("Waiting");
