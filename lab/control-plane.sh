@@ -70,6 +70,7 @@ start_etcd() {
 # control_plane IP PORT CONTROLLERS
 control_plane() {
   ip=$1 port=$2 controllers=$3 etcd=http://127.0.0.1:$(free_port)
+  echo "$etcd" >"$dir/etcd-url"
   local token
   token=$(openssl rand -hex 16)
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lab -keyout "$dir/tls.key" -out "$dir/tls.crt" \

@@ -54,6 +54,6 @@ pub fn check(jobs: usize) {
     }
     writeln!(out, "], \"kind\": \"List\"}}").and_then(|()| out.flush()).unwrap();
     report(&format!("A JSON dump of {} pods", jobs * 10), mebibytes(file.as_file().metadata().unwrap().len() as f64));
-    report("  jobwarden check -f", measure(Command::new(JOBWARDEN).args(["check", "-f"]).arg(file.path())));
+    report("  jobwarden check -f", measure(Command::new(under_test()).args(["check", "-f"]).arg(file.path())));
     report("  jq '.items | length'", measure(tool("jq .items|length").arg(file.path())));
 }

@@ -1,8 +1,11 @@
 //! `cargo bench [-- SECTION... SIZE...]`: what the release build costs on a real control plane.
 //!
-//! The sections are `jobs`, `pods`, `burst`, `dump` and `progress`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
+//! The sections are `jobs`, `pods`, `burst`, `dump`, `progress`, `cluster`, `unschedulable` and `drain`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
 
+mod cluster;
+mod drain;
 mod dump;
+mod etcd;
 mod jobs;
 mod pods;
 mod process;
@@ -10,6 +13,9 @@ mod progress;
 mod realistic;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+
+mod unschedulable;
+mod webhook;
 
 use support::Cluster;
 
@@ -34,6 +40,9 @@ fn main() {
         ("burst", pods::burst),
         ("dump", dump::check),
         ("progress", progress::watching),
+        ("cluster", cluster::large),
+        ("unschedulable", unschedulable::pods),
+        ("drain", drain::during_resync),
     ];
     let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();

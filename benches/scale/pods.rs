@@ -1,13 +1,12 @@
 //! Many pods: the memory that they take, a burst of failures, and the webhook.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::{process::*, quiet_cluster, realistic::*, report, support::*};
+use crate::{process::*, quiet_cluster, realistic::*, report, support::*, webhook};
 
 const PODS_PER_JOB: usize = 50;
-const CALLS_PER_SECOND: u32 = 200;
 
 fn running_job(space: &Space, at: usize, pods: usize) -> Value {
     let job = space.create(sized_job(at, json!({"parallelism": pods})));
@@ -65,14 +64,7 @@ pub fn memory(size: usize) {
         |peak: f64| format!("{:.0} bytes each, {} peak", (peak - with_foreign) / pods as f64, mebibytes(peak));
     report(&format!("{pods} pods of watched Jobs, as they were created"), per_pod(peak_bytes(operator.child.id())));
     report("  after a restart", per_pod(fresh_peak(&mut operator, jobs.len())));
-    // With history compacted, the watch cannot resume: it breaks once, and then expires.
-    operator.signal("STOP");
-    cluster.tell("stop");
-    cluster.tell("compact");
-    cluster.tell("start");
-    operator.signal("CONT");
-    until(|| operator.metric("watch_errors_total", &["\"pods\""]), |errors| *errors >= 2.0);
-    until_eq(|| operator.metric("watches", &["\"pods\"", "Live"]), 1.0);
+    relist(&cluster, &operator);
     report("  and through a relist", per_pod(peak_bytes(operator.child.id())));
 }
 
@@ -95,55 +87,18 @@ pub fn burst(size: usize) {
         format!("{:.1} s, {:.2} CPU ms each", started.elapsed().as_secs_f64(), cpu * 1000.0 / count as f64),
     );
     report("  the guard", format!("{guard_writes} writes, {} bytes", space.get(&guard_for(&job)).to_string().len()));
-    webhook(&operator, &space.set_status(&space.create(sized_pod(Some(&job), count)), healthy_status()));
+    let pod = space.set_status(&space.create(sized_pod(Some(&job), count)), healthy_status());
+    report("Webhook at 200 calls a second, p99", webhook::of_failure(&operator, &pod, 15));
 }
 
-fn webhook(operator: &Operator, pod: &Value) {
-    let request = json!({
-        "uid": "u",
-        "kind": {"group": "", "version": "v1", "kind": "Pod"},
-        "resource": {"group": "", "version": "v1", "resource": "pods"},
-        "operation": "UPDATE",
-        "userInfo": {},
-        "namespace": "work",
-        "oldObject": pod,
-        "object": merged(pod.clone(), json!({"status": rejected()})),
-    });
-    let review =
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
-    let mut config = kube::Config::new(format!("https://127.0.0.1:{}", operator.webhook_port).parse().unwrap());
-    config.accept_invalid_certs = true;
-    let within =
-        |bound: &str| operator.metric("webhook_duration_seconds_bucket", &["patched", &format!("le=\"{bound}\"")]);
-    let bounds = ["0.00025", "0.0005", "0.001", "0.0025", "0.005", "0.01", "0.05", "+Inf"];
-    let before = bounds.map(within);
-    let mut times: Vec<_> = RUNTIME.block_on(async {
-        let (client, mut ticks) =
-            (kube::Client::try_from(config).unwrap(), tokio::time::interval(Duration::from_secs(1) / CALLS_PER_SECOND));
-        let mut times = Vec::new();
-        for _ in 0..CALLS_PER_SECOND * 15 {
-            ticks.tick().await;
-            let started = Instant::now();
-            assert!(
-                client
-                    .request_text(http::Request::post("/pods").body(review.clone().into()).unwrap())
-                    .await
-                    .unwrap()
-                    .contains("JSONPatch")
-            );
-            times.push(started.elapsed());
-        }
-        times
-    });
-    times.sort();
-    let bound = bounds
-        .iter()
-        .zip(before)
-        .find(|(bound, before)| within(bound) - before >= times.len() as f64 * 0.99)
-        .unwrap()
-        .0;
-    report(
-        "Webhook at 200 calls a second, p99",
-        format!("under {bound} s in the handler, {:.2?} for the caller", times[times.len() * 99 / 100]),
-    );
+/// With history compacted, the watch cannot resume: it breaks once, and then expires.
+pub fn relist(cluster: &Cluster, operator: &Operator) {
+    operator.signal("STOP");
+    cluster.tell("stop");
+    cluster.tell("compact");
+    cluster.tell("start");
+    operator.signal("CONT");
+    let long = std::time::Duration::from_secs(1200);
+    wait_beyond(long, "an expiry", || operator.metric("watch_errors_total", &["\"pods\""]), |errors| *errors >= 2.0);
+    wait_beyond(long, "a listing", || operator.metric("watches", &["\"pods\"", "Live"]), |live| *live == 1.0);
 }

@@ -47,3 +47,54 @@ pub fn healthy_status() -> Value {
         json!({"conditions": conditions, "startTime": now(), "hostIP": "192.0.2.7", "podIP": "198.51.100.7"}),
     )
 }
+
+/// In one of three zones, with the labels and the conditions of a cloud's node. `ready` is its `Ready` condition's status.
+pub fn sized_node(at: usize, ready: &str, heartbeat: &str) -> Value {
+    const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+    let mut labels: serde_json::Map<_, _> =
+        (0..20).map(|it| (format!("cloud.example/label-{it}"), json!("value"))).collect();
+    labels.insert("topology.kubernetes.io/zone".into(), format!("zone-{}", at % 3).into());
+    let since = if ready == "True" { LONG_AGO } else { heartbeat };
+    let condition = |(r#type, status, since)| json!({"type": r#type, "status": status, "lastHeartbeatTime": heartbeat, "lastTransitionTime": since});
+    let conditions =
+        [("MemoryPressure", "False", LONG_AGO), ("DiskPressure", "False", LONG_AGO), ("Ready", ready, since)]
+            .map(condition);
+    let has = json!({"cpu": "64", "memory": "512Gi", "pods": "110", "nvidia.com/gpu": "8"});
+    let metadata = json!({"labels": labels, "uid": crate::etcd::uid(0, at), "creationTimestamp": LONG_AGO});
+    let status = json!({"conditions": conditions, "allocatable": has, "capacity": has});
+    machine(&format!("node-{at}"), 64, json!({"metadata": metadata, "status": status}))
+}
+
+pub fn put_nodes(cluster: &Cluster, count: usize, ready: &str) {
+    let heartbeat = now();
+    crate::etcd::put_all(cluster, count, |at| {
+        (format!("minions/node-{at}"), sized_node(at, ready, &heartbeat).to_string())
+    });
+}
+
+/// Copies a Job that is named `experiment-0`, and its pod. `vary` changes the text of the pod with that number.
+pub fn put_copies(
+    space: &Space,
+    [job, pod]: [&Value; 2],
+    jobs: usize,
+    pods_each: usize,
+    vary: impl Fn(String, usize) -> String,
+) {
+    use crate::etcd::{pattern, put_all, uid};
+    let [job_uid, pod_uid] = [job, pod].map(|it| text(&it["metadata"]["uid"]));
+    let of_job = |pattern: &str, at: usize| {
+        pattern.replace("experiment-0", &format!("experiment-{at}")).replace(job_uid, &uid(1, at))
+    };
+    let (job, pod) = (pattern(job.clone()), pattern(pod.clone()));
+    put_all(space.cluster, jobs, |at| (format!("jobs/{}/experiment-{at}", space.name), of_job(&job, at)));
+    put_all(space.cluster, jobs * pods_each, |number| {
+        let (at, index) = (number / pods_each, number % pods_each);
+        let copy = of_job(&pod, at).replace("-00000\"", &format!("-{index:05}\"")).replace(pod_uid, &uid(2, number));
+        (format!("pods/{}/experiment-{at}-{index:05}", space.name), vary(copy, number))
+    });
+}
+
+/// A pod with the labels that its Job's controller would give it.
+pub fn labelled_pod(job: &Value) -> Value {
+    merged(sized_pod(Some(job), 0), json!({"metadata": {"labels": job["spec"]["template"]["metadata"]["labels"]}}))
+}

@@ -43,7 +43,7 @@ impl Store {
     }
 
     pub(super) fn add_nodes(&self, needs: &mut Needs) {
-        needs.nodes = self.all(Kind::NODE, &Scope::Cluster).cloned().collect();
+        needs.nodes = self.node_set().clone();
         needs.suspects = self.suspects().cloned().collect();
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use super::{departed::Departed, guards::GuardIndex};
@@ -11,7 +11,7 @@ use crate::{
     ingest::{Record, Stored, built_in_probes},
     kinds::Registry,
     policy::liveness::Probe,
-    records::{Category, Guard, Key, Kind, Meta, Node, Pod, Scope, Workload, Zones, log::FailedRun},
+    records::{Category, Guard, Key, Kind, Meta, Node, NodeSet, Pod, Scope, Workload, Zones, log::FailedRun},
 };
 
 /// An entry of the index. They sort so that all that one object owns of one category is one range.
@@ -77,6 +77,8 @@ pub struct Store {
     /// How many pods each owner has on each node.
     placements: BTreeMap<Text, BTreeMap<Key, u32>>,
     zones: Arc<Zones>,
+    /// Made when it is first needed after a Node has changed.
+    node_set: OnceLock<Arc<NodeSet>>,
     guards: GuardIndex,
     pub(super) departed: Departed,
     /// The workloads that their declarations cannot read.
@@ -103,6 +105,14 @@ impl Store {
 
     /// Stores a record under a key of the caller's choice, and returns the one that it replaces.
     pub fn put(&mut self, key: Key, record: Record, listing: u32) -> Option<Record> {
+        // Most writes to a Node are heartbeats, which change nothing that we keep but its version.
+        let is_unchanged = |old: &Arc<Node>| {
+            record.as_::<Node>().is_some_and(|new| {
+                Node { meta: Meta { version: old.meta.version, ..new.meta.clone() }, ..Node::clone(new) } == **old
+            })
+        };
+        let still_true =
+            (key.kind == Kind::NODE && self.get(&key).is_some_and(is_unchanged)).then(|| self.node_set.clone());
         let old = self.take(&key);
         for link in Link::all_to(&key, &record) {
             let marked = record.as_::<Pod>().filter(|pod| pod.has_retry_mark());
@@ -110,6 +120,7 @@ impl Store {
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).add(node);
+            self.node_set = still_true.unwrap_or_default();
         }
         for (node, owner) in placements(&record) {
             *self.placements.entry(node.clone()).or_default().entry(owner).or_default() += 1;
@@ -136,6 +147,7 @@ impl Store {
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).remove(node);
+            self.node_set.take();
         }
         for (node, owner) in placements(&record) {
             self.unplace(node, owner);
@@ -277,7 +289,34 @@ impl Store {
         pods
     }
 
+    pub fn node_set(&self) -> &Arc<NodeSet> {
+        self.node_set.get_or_init(|| NodeSet::new(self.all(Kind::NODE, &Scope::Cluster).cloned().collect()).into())
+    }
+
     pub fn zones(&self) -> &Arc<Zones> {
         &self.zones
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn what_is_known_of_the_nodes_outlasts_a_heartbeat_and_no_other_change() {
+        let mut world = World::new([]);
+        let key = key_of(&world.add(machine("a", 4, json!({}))));
+        let mut store = world.store();
+        let rows = [("a heartbeat", json!({}), true), ("a label", json!({"metadata": {"labels": {"a": "b"}}}), false)];
+        for (name, patch, is_kept) in rows {
+            let before = store.node_set().clone();
+            store.insert(record_of(Kind::NODE, &world.edit(&key, patch)).unwrap());
+            assert_eq!(Arc::ptr_eq(&before, store.node_set()), is_kept, "{name}");
+        }
+        store.take(&key);
+        assert!(store.node_set().is_empty());
     }
 }

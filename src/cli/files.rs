@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use serde::de::DeserializeOwned;
 
-use super::{declarations::Declarations, output, spool::Spool};
+use super::{declarations::Declarations, json_pieces, output, spool::Spool};
 use crate::{
     ingest::{self, Document, Record, Shape},
     json::Json,
@@ -34,7 +34,7 @@ const MAX_FOLDER_DEPTH: usize = 16;
 const PEEK_BYTES: u64 = 64 << 10;
 
 /// A document, perhaps with more than its records.
-pub trait Parsed: DeserializeOwned + AsRef<Document> {
+pub trait Parsed: DeserializeOwned + Send + AsRef<Document> {
     /// Whether the files are meant to be a dump, and not manifests that someone wrote.
     const IS_DUMP: bool;
 }
@@ -79,7 +79,9 @@ fn read_once<D: Parsed>(paths: &[PathBuf], spool: &mut Spool, mut take: impl FnM
                 // A support bundle holds redacted files, and others that only look like JSON.
                 match read_file(&file, Foreign::PassOver, spool, &mut take) {
                     Ok(has_objects) => found |= has_objects,
-                    Err(error) if !spool.is_rereading => output::note(&format!("warning: {error:#}. It is left out")),
+                    Err(error) if !spool.is_rereading => {
+                        output::note(&format!("warning: {error:#}. What cannot be read is left out"))
+                    }
                     Err(_) => {}
                 }
             }
@@ -139,7 +141,7 @@ fn read_file<D: Parsed>(
     }
     let may_warn = !spool.is_rereading;
     let source = spool.open(path).with_context(|| label(path))?;
-    let (mut found, mut number) = (false, 0);
+    let (mut found, mut number, mut is_one_page, mut anonymous) = (false, 0, false, 0);
     let mut each = |parsed: D, is_json: bool| {
         let document = parsed.as_ref();
         number += 1;
@@ -155,20 +157,18 @@ fn read_file<D: Parsed>(
             }
             Shape::Foreign | Shape::Empty => {}
         }
-        if may_warn && !document.metadata["continue"].str().is_empty() {
-            output::note(&format!("warning: {} holds only one page of a longer list", label(path)));
-        }
-        if may_warn && document.anonymous > 0 {
-            output::note(&format!(
-                "warning: {}: objects with no kind or no name were left out: {}",
-                label(path),
-                document.anonymous
-            ));
-        }
+        is_one_page |= !document.metadata["continue"].str().is_empty();
+        anonymous += document.anonymous;
         take(parsed);
         Ok(())
     };
     parse(source, size, &mut each).with_context(|| label(path))?;
+    if may_warn && is_one_page {
+        output::note(&format!("warning: {} holds only one page of a longer list", label(path)));
+    }
+    if may_warn && anonymous > 0 {
+        output::note(&format!("warning: {}: objects with no kind or no name were left out: {anonymous}", label(path)));
+    }
     Ok(found)
 }
 
@@ -201,9 +201,11 @@ fn parse<D: Parsed>(
         line: 0,
         max_line: if is_json { usize::MAX } else { MAX_YAML_LINE_BYTES },
     };
-    let mut text = BufReader::with_capacity(256 << 10, text);
+    if is_json {
+        return json_pieces::parse(text, &ingest::registry(), |document| each(document, true));
+    }
     let max_text = size.map_or(MAX_PIPED_YAML_BYTES, |size| 2 * size as usize + MAX_ALIASED_BYTES);
-    if is_json { parse_json(text, each) } else { parse_yaml(&mut text, max_text, each) }
+    parse_yaml(&mut BufReader::with_capacity(256 << 10, text), max_text, each)
 }
 
 fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
@@ -219,20 +221,6 @@ fn refuse_kubectl_prose(start: &str) -> anyhow::Result<()> {
         _ => return Ok(()),
     };
     bail!("line {}: this is {what}, not JSON or YAML objects", number + 1)
-}
-
-fn parse_json<D: Parsed>(
-    text: BufReader<impl Read>,
-    each: &mut impl FnMut(D, bool) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    for document in serde_json::Deserializer::from_reader(text).into_iter::<D>() {
-        let document = document.map_err(|error| match error.is_eof() {
-            true => anyhow!("it is cut short at line {} column {}", error.line(), error.column()),
-            false => anyhow!("it is not valid JSON: {error}"),
-        })?;
-        each(document, true)?;
-    }
-    Ok(())
 }
 
 fn parse_yaml<D: Parsed>(

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     connect::Connection, declarations::Declarations, files, inferred, live, log_source::LogSource, manifest::Manifests,
-    output, preflight::Preflight, snapshot::Snapshot,
+    narrow, output, preflight::Preflight, snapshot::Snapshot,
 };
 use crate::{
     api::{Text, Time},
@@ -19,7 +19,7 @@ use crate::{
         Observer, Policy,
         liveness::{LeaseObservation, Observation},
     },
-    records::{Bare, Deployment, Guard, Kind, Scope, Workload},
+    records::{Bare, Deployment, Guard, Key, Kind, Scope, Workload},
 };
 
 const POLICY_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -62,6 +62,16 @@ impl Overlay {
 impl Source {
     /// `all_namespaces` is the flag `-A`. Returns the snapshot, and the part of it that is to be shown.
     pub async fn read(&self, connection: &Connection, all_namespaces: bool) -> anyhow::Result<(Snapshot, Scope)> {
+        self.read_for(None, connection, all_namespaces).await
+    }
+
+    /// With the name of a Job, the snapshot may hold only what bears on that.
+    pub async fn read_for(
+        &self,
+        job: Option<&Text>,
+        connection: &Connection,
+        all_namespaces: bool,
+    ) -> anyhow::Result<(Snapshot, Scope)> {
         let chosen = connection.namespace.as_deref().map(Text::from).filter(|name| !name.is_empty());
         let asked_for = if all_namespaces { Some(Scope::Cluster) } else { chosen.clone().map(Scope::Namespace) };
         let (mut overlay, mut declarations) = (Overlay::default(), Declarations::default());
@@ -79,7 +89,17 @@ impl Source {
                 let key = &record.meta().key;
                 key.kind == Kind::NAMESPACE && scope == Scope::Namespace(key.name.clone())
             };
-            (live::read(&cluster, &scope, overlay.records.iter().any(is_to_be_made)).await?, scope, home, Some(cluster))
+            let of_job = match (job, &scope) {
+                (Some(name), Scope::Namespace(namespace)) if !self.live => {
+                    narrow::read_job(&cluster, &Key::new(Kind::JOB, namespace, name)).await?
+                }
+                _ => None,
+            };
+            let snapshot = match of_job {
+                Some(snapshot) => snapshot,
+                None => live::read(&cluster, &scope, overlay.records.iter().any(is_to_be_made)).await?,
+            };
+            (snapshot, scope, home, Some(cluster))
         } else {
             let home = chosen.unwrap_or("default".into());
             (self.read_dump(&home, &mut declarations)?, asked_for.unwrap_or(Scope::Cluster), home, None)

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     cache::Orphans,
+    kinds::Registry,
     policy::Facts,
     records::{Key, Kind, Pod, Scope, Workload},
 };
@@ -74,7 +75,9 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let wanted = options.target.parse()?;
     // A node is shared by all namespaces.
     let all_namespaces = options.all_namespaces || wanted.is_node() && connection.namespace.is_none();
-    let (mut snapshot, scope) = options.source.read(connection, all_namespaces).await?;
+    let is_a_job = wanted.kinds(Registry::bundled()).is_ok_and(|kinds| kinds[0] == Kind::JOB);
+    let (mut snapshot, scope) =
+        options.source.read_for(is_a_job.then_some(&wanted.name), connection, all_namespaces).await?;
     if wanted.is_node() {
         let keys: Vec<_> = snapshot.store.owners_on(&wanted.name).cloned().collect();
         logs::add_outputs(&mut snapshot, &keys).await;

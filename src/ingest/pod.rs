@@ -34,7 +34,11 @@ fn exit(state: &Value, memory_limit: &Value) -> Option<Box<Exit>> {
     Some(Box::new(Exit {
         code,
         log: None,
-        told: if code == 0 { None } else { telling::of(&log::end_of(exit["message"].str().lines())).map(Box::new) },
+        told: if code == 0 {
+            None
+        } else {
+            telling::of_exit(&log::end_of(exit["message"].str().lines()), code).map(Box::new)
+        },
         reason: exit["reason"].text(),
         message: exit["message"].message(),
         started: exit["startedAt"].time(),

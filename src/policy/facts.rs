@@ -16,8 +16,8 @@ use super::{
 use crate::{
     api::{GuardStatus, HistoryEntry, Memory, Mode, RestartMark, Text, Time},
     records::{
-        Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta, Node,
-        Note, Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
+        Admission, Bare, Category, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta,
+        NodeSet, Note, Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
     },
 };
 
@@ -111,7 +111,7 @@ pub struct Facts {
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
     /// Every Node, if the scheduler has found none for one of its pods, or a pod may be steered or enlarged.
-    pub nodes: Vec<Arc<Node>>,
+    pub nodes: Arc<NodeSet>,
     /// The names of those that are `Suspect` or `Quarantined`.
     pub suspects: Vec<Text>,
     /// Of its pods that have yet to run, by name.

@@ -116,3 +116,42 @@ fn an_empty_namespace_means_all_and_an_impossible_one_is_named() {
     assert!(String::from_utf8_lossy(&run("").stdout).contains("job-somewhere"));
     assert!(String::from_utf8_lossy(&run("a/b").stderr).contains("there is no namespace \"a/b\""));
 }
+
+#[test]
+fn why_gives_the_verdict_of_check_and_lists_only_the_jobs_own_pods() {
+    let space = space("narrow");
+    space.node("True");
+    let labels = json!({"mine": "yes"});
+    let manual = json!({"manualSelector": true, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    let rows = [
+        ("running", json!({}), running()),
+        ("bad-image", json!({}), bad_image()),
+        ("rejected", json!({}), rejected()),
+        ("manual", manual, bad_image()),
+    ];
+    for (name, spec, status) in &rows {
+        let job = space.create(job(name, merged(space.on_node(), spec.clone())));
+        let is_its_own = |pod: &Value| pod["metadata"]["ownerReferences"][0]["name"] == *name;
+        let pod = until(|| space.pods("").into_iter().find(is_its_own), Option::is_some).unwrap();
+        space.set_status(&pod, status.clone());
+        until(|| space.status(&job), |status| status["active"] == 1 && *name != "rejected" || status["failed"] == 1);
+    }
+    space.await_condition(&job("rejected", json!({})), "Failed");
+    space
+        .kubectl("create clusterrolebinding narrow --clusterrole cluster-admin --serviceaccount narrow:default", "")
+        .unwrap();
+    let login = Login::new(space.cluster, "narrow", "default", space.cluster.address());
+    let flags = "-o json --now 2099-01-01T00:00:00Z";
+    let all: Value = check(&space, flags, "").1.parse().unwrap();
+    for (job, ..) in rows {
+        let line = format!("why job/{job} {flags} --kubeconfig {}", login.kubeconfig.display());
+        let guard: Value =
+            until(|| attempt(&mut space.cluster.jobwarden(&line), ""), Result::is_ok).unwrap().parse().unwrap();
+        assert_eq!(Some(&guard), items(&all["items"]).iter().find(|it| name(it) == name(&guard)), "{job}");
+        let requests = space.cluster.requests_by(&login);
+        let lists_all = |it: &Request| {
+            it.verb == "list" && it.resource == "pods" && !it.uri.contains("Selector=") && it.code == 200
+        };
+        assert!(job == "manual" || !requests.iter().any(lists_all), "{job}: {requests:?}");
+    }
+}

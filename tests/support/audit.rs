@@ -15,7 +15,8 @@ pub struct Request {
     pub name: String,
     pub code: u64,
     pub received: Timestamp,
-    is_dry_run: bool,
+    /// With its query.
+    pub uri: String,
     credential: String,
 }
 
@@ -29,7 +30,7 @@ impl Request {
             name: text(&about["name"]).into(),
             code: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
             received: text(&entry["requestReceivedTimestamp"]).parse().unwrap(),
-            is_dry_run: text(&entry["requestURI"]).contains("dryRun="),
+            uri: text(&entry["requestURI"]).into(),
             credential: credential_of(&entry["user"]),
         }
     }
@@ -44,7 +45,7 @@ impl fmt::Display for Request {
 /// Leases are left out, since they are renewed whether or not anything happens. A dry run writes nothing.
 fn writes_among(mut requests: Vec<Request>) -> Vec<String> {
     requests.retain(|request| matches!(request.verb.as_str(), "create" | "update" | "patch" | "delete"));
-    requests.retain(|request| request.resource != "leases" && !request.is_dry_run);
+    requests.retain(|request| request.resource != "leases" && !request.uri.contains("dryRun="));
     requests.iter().map(Request::to_string).collect()
 }
 

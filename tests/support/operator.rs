@@ -27,12 +27,17 @@ pub struct Operator {
     pub webhook_port: u16,
 }
 
+/// The benchmark can be given another build to measure.
+pub fn under_test() -> String {
+    std::env::var("BENCH_BINARY").unwrap_or(JOBWARDEN.into())
+}
+
 fn launch(command: &[String], log_filter: Option<&str>, dir: &std::path::Path, port: u16) -> Child {
     let log =
         std::fs::File::options().create(true).append(true).open(dir.join(format!("jobwarden-{port}.log"))).unwrap();
     // The kernel kills it when the thread that started it ends.
     let mut process = Command::new("setpriv");
-    process.args(["--pdeathsig", "KILL", JOBWARDEN]).args(command).env("KUBECONFIG", dir.join("kubeconfig"));
+    process.args(["--pdeathsig", "KILL", &under_test()]).args(command).env("KUBECONFIG", dir.join("kubeconfig"));
     if let Some(filter) = log_filter {
         process.env("RUST_LOG", filter);
     }

@@ -60,7 +60,7 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
 fn is_under_karpenter(demands: &Demands, facts: &Facts) -> bool {
     let in_terms = demands.terms.iter().flatten().flatten().filter_map(|requirement| requirement.label.as_ref());
     let mut labels = demands.labels.0.iter().map(|(name, _)| name).chain(in_terms);
-    labels.any(|label| label.starts_with("karpenter.")) || facts.needs.nodes.iter().any(|node| node.is_karpenters())
+    labels.any(|label| label.starts_with("karpenter.")) || facts.needs.nodes.has_karpenters
 }
 
 /// Whether the other nodes could hold as much of the workload as all of them could, and we can undo a mistake.

@@ -15,7 +15,6 @@ use crate::{
 
 /// How far a node's clock may be from the API server's before we believe that one thing came before another.
 const SKEW: Seconds = 2;
-const KILLED_OR_TERMINATED: [i32; 2] = [137, 143];
 const READ_LOG: &str = "Read the container's log";
 
 /// Whether the pod's work was still going on at `time`.
@@ -188,8 +187,6 @@ pub fn explain_exit(exit: &Exit) -> Row {
         _ if exit.message.starts_with("exec ") && exit.message.ends_with(": exec format error") => {
             row(&[], Cause::CannotStart, "Build the image for this node's platform, or begin the script with a #! line")
         }
-        // It was stopped from outside, so it had outlived whatever error it printed last.
-        _ if KILLED_OR_TERMINATED.contains(&exit.code) => row(&[], Cause::ExitedNonZero, READ_LOG),
         _ => {
             let known = exit.told.as_ref().and_then(|told| telling::known_error(&told.error));
             known.unwrap_or(row(&[], Cause::ExitedNonZero, READ_LOG))

@@ -6,7 +6,7 @@ use super::obstacle::Obstacle;
 use crate::{
     api::{Seconds, Text, Time},
     policy::Cause,
-    records::{Demands, Node, NodeRequirement, NodeTerms, Taint, Volume, describe_terms},
+    records::{Demands, Node, NodeRequirement, NodeSet, NodeTerms, Taint, Volume, describe_terms},
 };
 
 pub const FIX: &str = "Change the pod template, or add a node that suits it";
@@ -32,34 +32,40 @@ const PASSING_TAINTS: &[&str] = &[
 const PASSING_ENDS: &[&str] = &["not-ready", "/drain"];
 
 /// The nodes that could take a pod, or what rules the last of them out.
-pub type Fit<'a> = Result<Vec<&'a Node>, Obstacle>;
+pub type Fit = Result<Arc<[Arc<Node>]>, Obstacle>;
 
 /// `None` if there is no node to judge by.
-pub fn fit<'a>(demands: &Demands, nodes: &'a [Arc<Node>], now: Time) -> Option<Fit<'a>> {
+pub fn fit(demands: &Demands, nodes: &NodeSet, now: Time) -> Option<Fit> {
     if nodes.is_empty() {
         return None;
     }
-    let mut left = nodes.iter().map(Arc::as_ref).collect();
-    Some(match narrow(&mut left, demands, now) {
-        Some(what) => Err(Obstacle::new(Cause::Unschedulable, what, FIX)),
-        None => Ok(left),
-    })
+    let compare = || {
+        let mut left = nodes.iter().collect();
+        match narrow(&mut left, demands, now) {
+            Some(what) => Err(what),
+            None => Ok(left.into_iter().cloned().collect()),
+        }
+    };
+    Some(
+        nodes.suitable(demands, now - SETTLING, compare).map_err(|what| Obstacle::new(Cause::Unschedulable, what, FIX)),
+    )
 }
 
 /// `volumes` have their claims' names, and `suitable` are those of all `total` nodes that could otherwise take the pod.
-pub fn out_of_reach(volumes: &[(&Text, &Volume)], suitable: &[&Node], total: usize) -> Option<Obstacle> {
+pub fn out_of_reach(volumes: &[(&Text, &Volume)], suitable: &[Arc<Node>], total: usize) -> Option<Obstacle> {
     let bound = || volumes.iter().filter_map(|(claim, volume)| Some((claim, volume.terms.as_ref()?)));
     if suitable.iter().any(|node| bound().all(|(_, terms)| meets_any(node, terms))) {
         return None;
     }
     let places: Vec<_> =
         bound().map(|(claim, terms)| format!("claim \"{claim}\" needs {}", describe_terms(terms))).collect();
-    let what = format!("has volumes that no {} can reach ({})", which_node(suitable, total), places.join(", and "));
+    let what =
+        format!("has volumes that no {} can reach ({})", which_node(suitable.len(), total), places.join(", and "));
     Some(Obstacle::new(Cause::VolumeUnavailable, what, VOLUME_FIX))
 }
 
-fn which_node(left: &[&Node], total: usize) -> &'static str {
-    if left.len() == total { "node" } else { "node that otherwise suits it" }
+fn which_node(left: usize, total: usize) -> &'static str {
+    if left == total { "node" } else { "node that otherwise suits it" }
 }
 
 /// Whether the pod could go there, apart from its size and the node's present state.
@@ -74,9 +80,9 @@ pub fn meets_any(node: &Node, terms: &NodeTerms) -> bool {
 }
 
 /// Leaves the nodes that could take the pod, or returns the one constraint that rules out the last, with its figures.
-fn narrow(left: &mut Vec<&Node>, demands: &Demands, now: Time) -> Option<String> {
+fn narrow(left: &mut Vec<&Arc<Node>>, demands: &Demands, now: Time) -> Option<String> {
     let total = left.len();
-    let which = |left: &[&Node]| which_node(left, total);
+    let which = |left: &[&Arc<Node>]| which_node(left.len(), total);
     for (name, value) in &demands.labels.0 {
         let which = which(left);
         if keep(left, |node| node.offer.labels.get(name) == Some(value)).is_err() {
@@ -110,7 +116,7 @@ fn narrow(left: &mut Vec<&Node>, demands: &Demands, now: Time) -> Option<String>
 struct NoneIsLeft;
 
 /// Leaves the list as it was if none would be left.
-fn keep(nodes: &mut Vec<&Node>, suits: impl Fn(&Node) -> bool) -> Result<(), NoneIsLeft> {
+fn keep(nodes: &mut Vec<&Arc<Node>>, suits: impl Fn(&Node) -> bool) -> Result<(), NoneIsLeft> {
     if !nodes.iter().any(|node| suits(node)) {
         return Err(NoneIsLeft);
     }
@@ -138,7 +144,7 @@ fn meets(node: &Node, requirement: &NodeRequirement) -> bool {
 }
 
 /// A requirement that no node meets even alone, if there is one.
-fn unmet(terms: &[Vec<NodeRequirement>], nodes: &[&Node]) -> String {
+fn unmet(terms: &[Vec<NodeRequirement>], nodes: &[&Arc<Node>]) -> String {
     let unmet = terms.iter().flatten().find(|it| !nodes.iter().any(|node| meets(node, it)));
     unmet.map(|it| format!(", such as {it}")).unwrap_or_default()
 }

@@ -14,6 +14,8 @@ use crate::{
 
 /// With more ordinary lines after it, an error was survived.
 const MAX_LINES_AFTER: usize = 3;
+/// A container that was stopped from outside had survived any error that an ordinary line follows.
+const KILLED_OR_TERMINATED: [i32; 2] = [137, 143];
 const MAX_LINES: usize = 30;
 const LINES_WITHOUT_ERROR: usize = 10;
 const MAX_LINE_BYTES: usize = 500;
@@ -106,13 +108,19 @@ impl Role {
 
 /// `None` if there is no output. It has been through `log::end_of`.
 pub fn of(output: &str) -> Option<Told> {
+    of_exit(output, 1)
+}
+
+/// The same, where the exit code is known.
+pub fn of_exit(output: &str, code: i32) -> Option<Told> {
+    let max_lines_after = if KILLED_OR_TERMINATED.contains(&code) { 0 } else { MAX_LINES_AFTER };
     let all: Vec<_> = output.trim_end().lines().collect();
     // A launcher that has started its workers again has more of their lines after its first epilogue.
     let end =
         all.iter().rposition(|line| EPILOGUE.is_match(line)).map_or(all.len(), |last| start_of_epilogue(&all, last));
     let lines = if end > 0 { &all[..end] } else { &all[..] };
     let roles: Vec<_> = lines.iter().map(|line| Role::of(line)).collect();
-    let Some(at) = deciding_error(&roles) else {
+    let Some(at) = deciding_error(&roles, max_lines_after) else {
         let last = shortened(&lines[lines.len().saturating_sub(LINES_WITHOUT_ERROR)..]);
         return (!last.is_empty()).then(|| Told { lines: last, ..Told::default() });
     };
@@ -145,12 +153,12 @@ fn start_of_epilogue(lines: &[&str], last: usize) -> usize {
     start
 }
 
-fn deciding_error(roles: &[Role]) -> Option<usize> {
+fn deciding_error(roles: &[Role], max_lines_after: usize) -> Option<usize> {
     let (mut best, mut is_chained, mut ordinary): (Option<usize>, _, _) = (None, false, 0);
     for (at, role) in roles.iter().enumerate().rev() {
         let so_far = best.map(|at| roles[at]);
         match role {
-            Role::Ordinary if ordinary == MAX_LINES_AFTER => break,
+            Role::Ordinary if ordinary == max_lines_after => break,
             Role::Ordinary => ordinary += 1,
             Role::Chain => is_chained = true,
             Role::Trace | Role::Farewell => {}
@@ -182,7 +190,7 @@ fn shortened(lines: &[&str]) -> Text {
 /// Gives an exit the end of its log. A termination message stands, unless the log tells more.
 pub fn add_log(exit: &mut Exit, log: Arc<str>) {
     let worth = |told: &Told| (known_error(&told.error).is_some(), !told.error.is_empty());
-    let of_log = of(&log).map(|told| Told { is_from_log: true, ..told });
+    let of_log = of_exit(&log, exit.code).map(|told| Told { is_from_log: true, ..told });
     let is_better = |told: &Told| exit.told.as_deref().is_none_or(|own| worth(told) >= worth(own).max((false, true)));
     if let Some(told) = of_log.filter(is_better) {
         exit.told = Some(Box::new(told));

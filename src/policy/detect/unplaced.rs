@@ -22,11 +22,11 @@ pub fn is_unseen(pod: &Pod) -> bool {
     pod.node.is_empty() && pod.condition("PodScheduled").is_none()
 }
 
-/// A workload's pods have few shapes, and each comparison is a walk through all the Nodes.
+/// It compares only the first few shapes of a workload's pods with the Nodes.
 pub struct Placer<'a> {
     facts: &'a Facts,
     now: Time,
-    known: Vec<(Demands, Option<node_fit::Fit<'a>>)>,
+    known: Vec<(Demands, Option<node_fit::Fit>)>,
 }
 
 impl<'a> Placer<'a> {

@@ -141,7 +141,7 @@ fn own_evidence(each: &PodFacts, finding: &Finding) -> Option<FaultEvidence> {
 fn needed_nodes(facts: &Facts, now: Time) -> BTreeSet<Text> {
     let is_held = |node: &Node| node.quarantined_until().is_some();
     let mut needed = BTreeSet::new();
-    if !facts.needs.nodes.iter().any(|node| is_held(node)) {
+    if !facts.needs.nodes.has_quarantined {
         return needed;
     }
     let one_of_each_role: BTreeMap<_, _> =
