@@ -650,6 +650,7 @@ spec:
         title: JobGuard
         type: object
     selectableFields:
+    - jsonPath: .status.workloadDeleted
     - jsonPath: .status.phase
     - jsonPath: .status.cause
     - jsonPath: .spec.workload.kind

@@ -32,6 +32,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -447,6 +450,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     deprecated: true
     deprecationWarning: "jobwarden.dev/v1alpha1 policies are deprecated, and edit Jobs unless editJobs is false: use v1alpha2"
     name: v1alpha1

@@ -85,6 +85,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -559,6 +562,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     deprecated: true
     deprecationWarning: 'jobwarden.dev/v1alpha1 policies are deprecated, and edit
       Jobs unless editJobs is false: use v1alpha2'
@@ -1691,6 +1697,7 @@ spec:
         title: JobGuard
         type: object
     selectableFields:
+    - jsonPath: .status.workloadDeleted
     - jsonPath: .status.phase
     - jsonPath: .status.cause
     - jsonPath: .spec.workload.kind
@@ -1735,6 +1742,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -2166,6 +2176,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     deprecated: true
     deprecationWarning: 'jobwarden.dev/v1alpha1 policies are deprecated, and edit
       Jobs unless editJobs is false: use v1alpha2'

@@ -106,7 +106,7 @@ fn a_report_says_what_it_covers_and_no_cell_of_its_csv_is_a_formula() {
         "\"a,\"\"b\",1,1,0,12,0",
     ];
     assert_eq!((code, csv.lines().collect::<Vec<_>>()), (0, expected.into()));
-    assert!(notes.contains("5 have no guard") && notes.contains("Deleted workloads are missing"), "{notes}");
+    assert!(notes.contains("pods that are left: 5") && notes.contains("Deleted workloads are missing"), "{notes}");
     let (_, tables, _) = jobwarden(&format!("report -f - --since 18h --now {MIDNIGHT}"), &dump);
     assert!(
         ["CAUSE", "NAMESPACE", "NODE", "30.00", "from 2026-01-01T06:00:00Z"].iter().all(|it| tables.contains(it)),

@@ -12,7 +12,7 @@ use super::{
 /// Names the workload. A guard grants nothing: authority comes from policies.
 #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "JobGuard", namespaced, category = "jobwarden")]
-#[kube(shortname = "jg")]
+#[kube(shortname = "jg", selectable = ".status.workloadDeleted")]
 #[kube(status = "GuardStatus", doc = "jobwarden's verdict on one workload. Only jobwarden writes it.")]
 #[kube(selectable = ".status.phase", selectable = ".status.cause", selectable = ".spec.workload.kind")]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]

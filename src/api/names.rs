@@ -14,6 +14,8 @@ pub const RESTART_CONDITION: &str = "jobwarden.dev/FreeRestart";
 
 /// The Job controller counts a pod only while it has this finalizer.
 pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+/// A label on a Job's pods, unless it has `manualSelector`.
+pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
 pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// Under `backoffLimitPerIndex`: how many earlier pods of this index were charged.
 pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";

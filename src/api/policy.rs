@@ -18,6 +18,11 @@ use super::{Condition, Duration, MAX_RULES, Mode, Phase, ProgressSpec, Rule};
 #[kube(printcolumn(name = "Stuck", type_ = "integer", json_path = ".status.phases.Stuck"))]
 #[kube(printcolumn(name = "Outdated", type_ = "integer", json_path = ".status.phases.Outdated"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Webhooks",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"WebhooksReachable\")].status"
+))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct JobPolicySpec {
     /// Selects workloads by their labels. Absent: every workload.
@@ -62,6 +67,11 @@ pub struct JobPolicySpec {
 #[kube(printcolumn(name = "Stuck", type_ = "integer", json_path = ".status.phases.Stuck"))]
 #[kube(printcolumn(name = "Outdated", type_ = "integer", json_path = ".status.phases.Outdated"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Webhooks",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"WebhooksReachable\")].status"
+))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterJobPolicySpec {
     #[serde(flatten)]

@@ -81,7 +81,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
         Some(format @ (Format::Json | Format::Yaml)) => {
             output::structured(out, format, &List { api_version: "v1", items: &verdicts, kind: "List" })?
         }
-        _ if verdicts.is_empty() && found > 0 => writeln!(out, "None of the {found} workloads matches.")?,
+        _ if verdicts.is_empty() && found > 0 => writeln!(out, "No workload matches, of {found} in all.")?,
         format => {
             let layout = table::Layout {
                 wide: format.is_some(),

@@ -35,6 +35,12 @@ pub fn jobs(store: &Store) -> Vec<Workload> {
     metas.into_iter().filter_map(|meta| job(meta, store)).collect()
 }
 
+/// The UID of the last Job of this name that has Events.
+pub fn last_with_name(key: &Key, store: &Store) -> Option<Text> {
+    let events = store.owned::<Event>(key, Category::Event).filter(|_| key.kind == Kind::JOB);
+    Some(events.max_by_key(|event| (event.last, event.meta.version))?.meta.owner.as_ref()?.uid.clone())
+}
+
 fn job(meta: Meta, store: &Store) -> Option<Workload> {
     let pods: Vec<_> = store.owned::<Pod>(&meta.key, Category::Pod).filter(|pod| pod.meta.belongs_to(&meta)).collect();
     let events = store.events_about([&meta]);

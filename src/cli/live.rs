@@ -20,6 +20,7 @@ use crate::{
 };
 
 const CONCURRENT_LISTS: usize = 4;
+const WORTH_SHOWING: usize = 500;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// `may_be_new` says that the namespace need not exist yet.
@@ -69,7 +70,7 @@ pub async fn list(snapshot: &mut Snapshot, cluster: &Cluster, scope: &Scope, kin
             let (count, shown) = &mut *progress.lock();
             *count += page.len();
             records.extend(page);
-            if shown.elapsed() >= PROGRESS_INTERVAL {
+            if *count >= WORTH_SHOWING && shown.elapsed() >= PROGRESS_INTERVAL {
                 output::progress(&format!("Listing {}: {count} objects so far", kind.resource()));
                 *shown = Instant::now();
             }

@@ -4,6 +4,7 @@ mod check;
 mod checked;
 mod connect;
 mod declarations;
+mod departed;
 mod explain;
 mod files;
 mod fitting;

@@ -7,7 +7,7 @@ use kube::api::ListParams;
 
 use super::{live, snapshot::Snapshot};
 use crate::{
-    api::Text,
+    api::{Text, names},
     client::{Cluster, Error},
     ingest::Record,
     policy::{self, Signal},
@@ -62,7 +62,7 @@ pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Sna
     let cron_job = job.meta.owner_key();
     let guards = cron_job.iter().chain([key]).map(|it| it.guard().name);
     let mut own = vec![
-        (Kind::POD, labelled("batch.kubernetes.io/controller-uid")),
+        (Kind::POD, labelled(names::JOB_UID)),
         (Kind::JOB_GUARD, by_name("metadata.name", guards)),
         (Kind::CRON_JOB, by_name("metadata.name", cron_job.map(|it| it.name))),
     ];

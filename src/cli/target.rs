@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Words {
-    /// Such as job/train, or node/gpu-7
+    /// Such as job/train. `why` and `release` also take node/NAME
     #[arg(value_name = "KIND/NAME")]
     workload: String,
     #[arg(hide = true)]

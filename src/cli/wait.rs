@@ -7,24 +7,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use clap::Args;
 
 use super::{
     checked::Checked,
     connect::Connection,
     declarations::Declarations,
-    explain,
+    departed, explain,
     follow::Follower,
-    inferred, live,
     log_source::LogSource,
     logs, output,
     target::{self, Target},
 };
 use crate::{
-    api::{Class, Phase, Seconds, Text, Time},
+    api::{Class, GuardStatus, Phase, Seconds, Text, Time},
     clock,
-    policy::Facts,
+    policy::{self, Facts},
     records::{Key, Kind, Meta, Scope},
 };
 
@@ -40,8 +39,8 @@ const REST: Duration = Duration::from_millis(100);
 const WATCH_LAG: Duration = Duration::from_millis(500);
 /// While it does not run, what is not watched is read again at intervals that grow from the first to the second.
 const REREADING: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(240)];
-/// An older result under the same name is more likely an earlier pipeline's.
-const JUST_ENDED: Seconds = 300;
+/// A wait is printed only if it lasts this long. Many are only a moment between two writes.
+const WORTH_TELLING: Seconds = 2;
 
 #[derive(Args)]
 pub struct Options {
@@ -61,6 +60,7 @@ struct Story {
     last: Option<Checked>,
     /// When its present cause was first seen.
     cause_seen: Time,
+    printed: Option<(Phase, Text)>,
     /// The pods whose failures have been printed.
     told: HashSet<Text>,
 }
@@ -92,7 +92,7 @@ async fn follow(
 ) -> anyhow::Result<u8> {
     let (mut follower, key) = start(target, options, connection).await?;
     let Some(meta) = identify(&follower, &key)? else {
-        return result_of_deleted(&key, None, &follower, story).await;
+        return Ok(story.end_with(departed::result(&key, None, &follower.cluster).await?));
     };
     if let Err(error) = follower.read_surroundings().await {
         output::note(&format!("warning: {error:#}"));
@@ -102,14 +102,15 @@ async fn follow(
     let mut suspected = None;
     loop {
         let Some((facts, exists)) = look(&mut follower, &meta).await else {
-            return result_of_deleted(&key, Some(&meta), &follower, story).await;
+            return Ok(story.end_with(departed::result(&key, Some(&meta), &follower.cluster).await?));
         };
         let checked = follower.snapshot.check(&facts);
         if !exists && !checked.status.phase.is_final() {
             if !facts.workload.meta.is_deleting() && follower.has_listed_again(key.kind) {
-                return result_of_deleted(&key, Some(&meta), &follower, story).await;
+                return Ok(story.end_with(departed::result(&key, Some(&meta), &follower.cluster).await?));
             }
             writeln!(out, "{}  Deleted before it ended", clock::now())?;
+            story.last.iter_mut().for_each(|last| last.status.workload_deleted = Some(clock::now()));
             return Ok(FAILED);
         }
         let is_running = checked.status.phase == Phase::Running;
@@ -183,36 +184,6 @@ async fn look(follower: &mut Follower, meta: &Meta) -> Option<(Facts, bool)> {
     snapshot.facts(key).filter(is_it).map(|facts| (facts, true)).or_else(|| Some((departed().filter(is_it)?, false)))
 }
 
-/// For a workload whose end no watch has shown. A kept guard may tell it, or a Job's Events.
-async fn result_of_deleted(
-    key: &Key,
-    seen: Option<&Meta>,
-    follower: &Follower,
-    story: &mut Story,
-) -> anyhow::Result<u8> {
-    let mut snapshot = live::read(&follower.cluster, &key.scope(), false).await?;
-    let mut candidates = snapshot.kept(&key.scope());
-    for job in inferred::jobs(&snapshot.store).into_iter().filter(|job| job.meta.key == *key) {
-        let is_kept = candidates.iter().any(|it| it.workload.meta.uid == job.meta.uid && it.status.phase.is_final());
-        if !is_kept {
-            snapshot.lay_over(job.into());
-            candidates.extend(snapshot.facts(key).map(|facts| snapshot.check(&facts)));
-        }
-    }
-    let ended = |it: &Checked| it.status.workload_deleted.max(it.status.since).unwrap_or_default();
-    candidates.retain(|it| it.workload.meta.key == *key && seen.is_none_or(|meta| meta.uid == it.workload.meta.uid));
-    let latest = candidates.into_iter().max_by_key(|it| (ended(it), it.status.phase.is_final()));
-    let is_recent = |it: &Checked| seen.is_some() || ended(it) + JUST_ENDED >= snapshot.now;
-    let found = latest.filter(|it| it.status.phase.is_final() && is_recent(it)).with_context(|| match seen {
-        Some(_) => format!("{key} was deleted while it could not be followed, and nothing says how it ended"),
-        None => format!("there is no {key} {}", key.scope()),
-    })?;
-    output::note(&format!("{key} has been deleted already. This is how it ended."));
-    let code = if found.status.phase == Phase::Succeeded { SUCCEEDED } else { FAILED };
-    story.last = Some(found);
-    Ok(code)
-}
-
 impl Story {
     /// Prints what is new in this verdict.
     fn add(&mut self, mut checked: Checked, facts: &Facts, out: &mut impl Write) -> std::io::Result<()> {
@@ -232,7 +203,11 @@ impl Story {
         if before.is_none_or(|before| before.cause != status.cause) {
             self.cause_seen = now;
         }
-        if before.is_none_or(|before| (before.phase, &before.cause) != (status.phase, &status.cause)) {
+        let verdict = Some((status.phase, status.cause.clone()));
+        let may_pass =
+            self.printed.is_some() && status.phase == Phase::Waiting && now < self.cause_seen + WORTH_TELLING;
+        if self.printed != verdict && !may_pass {
+            self.printed = verdict;
             let state = format!("{} {}", output::coloured(status.phase), status.cause);
             let is_told_at_the_end = status.phase.is_final() || status.message.is_empty();
             let message = if is_told_at_the_end { String::new() } else { format!(": {}", status.message) };
@@ -242,17 +217,33 @@ impl Story {
         out.flush()
     }
 
+    fn end_with(&mut self, last: Checked) -> u8 {
+        let code = if last.status.phase == Phase::Succeeded { SUCCEEDED } else { FAILED };
+        self.last = Some(last);
+        code
+    }
+
+    /// One look can only estimate when a cause began, and must not fail a pipeline on that.
+    fn is_surely_stuck(&self, status: &GuardStatus, facts: &Facts) -> bool {
+        let now = clock::now();
+        let has_lasted = match &facts.previous {
+            Some(guard) if guard.phase == Phase::Stuck && guard.cause == status.cause => true,
+            // Its policy may be one that we cannot read, with a longer `stuckAfter`.
+            Some(guard) if guard.policy != facts.policy().label => false,
+            _ => now >= self.cause_seen + facts.policy().stuck_after,
+        };
+        has_lasted && !policy::decide(facts, now).awaits_confirmation
+    }
+
     fn exit_code(&self, facts: &Facts) -> Option<u8> {
         let status = &self.last.as_ref()?.status;
-        // One look can only estimate when a cause began, and must not fail a pipeline on that.
-        let is_confirmed =
-            facts.previous.as_ref().is_some_and(|it| it.phase == Phase::Stuck && it.cause == status.cause)
-                || clock::now() >= self.cause_seen + facts.policy().stuck_after;
         match status.phase {
             Phase::Succeeded => Some(SUCCEEDED),
             Phase::Failed => Some(FAILED),
             Phase::Outdated => Some(CANNOT_WORK),
-            Phase::Stuck if status.class == Some(Class::Spec) && is_confirmed => Some(CANNOT_WORK),
+            Phase::Stuck if status.class == Some(Class::Spec) && self.is_surely_stuck(status, facts) => {
+                Some(CANNOT_WORK)
+            }
             Phase::Stuck | Phase::Waiting | Phase::Running => None,
         }
     }

@@ -103,7 +103,7 @@ impl Logs {
                 || line.stamp.is_empty()
                 || (failed.run.started..=failed.finished).contains(&line.time())
         };
-        let mut result = Ok(Arc::from(""));
+        let mut result = Err(Text::EMPTY);
         for previous in
             [failed.has_restarted, !failed.has_restarted].into_iter().take(1 + usize::from(failed.may_have_restarted))
         {
@@ -111,7 +111,10 @@ impl Logs {
             if tail.as_ref().is_ok_and(|tail| tail.is_cut) {
                 tail = self.get(&failed.run, previous, OUTPUT_LINES[1], OUTPUT_BYTES).await;
             }
-            result = tail.map(|tail| log::end_of(tail.lines().filter(is_its_own).map(|line| line.text)).into());
+            // A container that wrote nothing, and has no earlier run, is no failure to read.
+            result = tail
+                .map(|tail| log::end_of(tail.lines().filter(is_its_own).map(|line| line.text)).into())
+                .or_else(|why| result.map_err(|_| why));
             if result.as_ref().is_ok_and(|log: &Arc<str>| !log.is_empty()) {
                 break;
             }

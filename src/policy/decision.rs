@@ -30,6 +30,8 @@ pub struct Decision {
     pub new_outcomes: Vec<(Text, ActionStatus)>,
     /// The causes of the free retries that were newly counted. For the metrics.
     pub new_free_retries: Vec<Cause>,
+    /// Whether only the next attempt of a kubelet or a controller can show that its cause still holds.
+    pub awaits_confirmation: bool,
     /// When the decision may change although no object does.
     pub requeue_at: Option<Time>,
 }
@@ -87,6 +89,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
         events,
         new_outcomes: history.outcomes(),
         new_free_retries,
+        awaits_confirmation: state.finding.is_some_and(|it| !gate::is_confirmed(&it, facts.policy().stuck_after, now)),
         requeue_at: sooner(state.due.requeue_at, next_look, now),
     }
 }

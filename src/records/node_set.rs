@@ -46,7 +46,7 @@ impl NodeSet {
             return answer.clone();
         }
         if known.len() == MAX_KNOWN_FITS {
-            known.remove(0);
+            known.drain(..1);
         }
         let answer = compare();
         known.push((demands.clone(), settled, answer.clone()));

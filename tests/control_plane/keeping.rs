@@ -3,9 +3,7 @@
 use super::*;
 
 fn kept(space: &Space) -> Vec<Value> {
-    let mut guards = space.list("jobwarden.dev/v1alpha1", "JobGuard", "");
-    guards.retain(|guard| guard["status"]["workloadDeleted"].is_string());
-    guards
+    space.list("jobwarden.dev/v1alpha1", "JobGuard", "fieldSelector=status.workloadDeleted!=")
 }
 
 fn why(space: &Space, job: &str) -> Result<String, String> {
@@ -46,6 +44,18 @@ fn a_kept_guard_explains_a_job_after_its_ttl_and_makes_way_for_the_next_of_its_n
     space.play(&second, exited(0, &now()));
     until_eq(|| kept(&space).len(), 2);
     assert!(why(&space, "train").unwrap().contains("was Succeeded"));
+
+    let ignored = json!({"metadata": {"annotations": {"jobwarden.dev/ignore": "true"}}});
+    let third = space.create(merged(job("train", json!({"ttlSecondsAfterFinished": 0})), ignored));
+    space.play(&third, exited(1, &now()));
+    until_eq(|| space.get(&third), Value::Null);
+    let code =
+        |flags: &str| feed(&mut space.cluster.jobwarden(&format!("wait job/train -n kept {flags}")), "").status.code();
+    until_eq(|| code(""), Some(1));
+    space.kubectl("create role few --verb list,watch --resource jobs,pods,jobguards", "").unwrap();
+    space.kubectl("create rolebinding few --role few --user visitor", "").unwrap();
+    until_eq(|| space.kubectl("auth can-i list jobguards --as visitor", "").is_ok(), true);
+    assert_eq!(code("--as visitor"), Some(2), "an earlier Job's guard must not pass for this one's");
 }
 
 #[test]

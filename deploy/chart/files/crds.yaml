@@ -35,6 +35,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -494,6 +497,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     deprecated: true
     deprecationWarning: "jobwarden.dev/v1alpha1 policies are deprecated, and edit Jobs unless editJobs is false: use v1alpha2"
     name: v1alpha1
@@ -1585,6 +1591,7 @@ spec:
         title: JobGuard
         type: object
     selectableFields:
+    - jsonPath: .status.workloadDeleted
     - jsonPath: .status.phase
     - jsonPath: .status.cause
     - jsonPath: .spec.workload.kind
@@ -1626,6 +1633,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -2041,6 +2051,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="WebhooksReachable")].status
+      name: Webhooks
+      type: string
     deprecated: true
     deprecationWarning: "jobwarden.dev/v1alpha1 policies are deprecated, and edit Jobs unless editJobs is false: use v1alpha2"
     name: v1alpha1

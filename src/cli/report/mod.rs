@@ -3,7 +3,7 @@
 mod print;
 mod sums;
 
-use std::io::Write;
+use std::{collections::HashSet, io::Write};
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -18,7 +18,7 @@ use super::{
     target,
 };
 use crate::{
-    api::{LabelSelector, Seconds, Time, human},
+    api::{LabelSelector, Seconds, Time, human, names::JOB_UID},
     records::{Guard, Kind, Scope},
 };
 use sums::Dimension;
@@ -88,14 +88,15 @@ impl Evidence {
 
     fn in_words(&self, from: Time) -> String {
         let Self { workloads, without_guard, deleted, .. } = self;
-        let mut words = format!("Workloads seen: {workloads}, of which {deleted} are deleted");
+        let mut words = format!("Workloads seen: {workloads}. Deleted among them: {deleted}");
         if *without_guard > 0 {
-            words += &format!(", and {without_guard} have no guard and are counted from the pods that they have left");
+            words += &format!(". With no guard, and so counted from the pods that are left: {without_guard}");
         }
         words
             + &match self.complete_since {
                 Some(since) if since <= from => {
-                    ".\nThe guards of deleted workloads are kept for the whole period.".into()
+                    ".\nThe guards of deleted workloads were kept for the whole period, if their policy had keepFor."
+                        .into()
                 }
                 Some(since) => format!(".\nWorkloads that were deleted before {since} may be missing."),
                 None => ".\nDeleted workloads are missing, unless their policy has keepFor.".into(),
@@ -107,6 +108,10 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let (snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
     let (from, until) = ((snapshot.now - options.since).max(Time::UNKNOWN), snapshot.now);
     let (mut workloads, mut deleted) = (snapshot.check_all(&scope), snapshot.kept(&scope));
+    // A Job that was deleted without its pods has counted them.
+    let counted: HashSet<_> = deleted.iter().map(|each| each.workload.meta.uid.clone()).collect();
+    workloads
+        .retain(|each| !each.is_of_pod() || each.workload.labels.get(JOB_UID).is_none_or(|uid| !counted.contains(uid)));
     for list in [&mut workloads, &mut deleted] {
         list.retain(|each| ![Kind::CRON_JOB, Kind::RUNNER_POOL].contains(&each.workload.kind()));
         list.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));

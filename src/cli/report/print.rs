@@ -22,6 +22,10 @@ fn hours(seconds: f64) -> f64 {
     (seconds / 3600.0 * 1e6).round() / 1e6
 }
 
+fn shown_hours(seconds: f64) -> String {
+    if seconds > 0.0 && hours(seconds) < 0.005 { "<0.01".into() } else { format!("{:.2}", hours(seconds)) }
+}
+
 /// The scarcest first: devices, then the processor, memory and storage, and pods last.
 pub fn resources(total: &Sum) -> Vec<Text> {
     let names: BTreeSet<_> = total.failed.0.keys().chain(total.held.0.keys()).cloned().collect();
@@ -47,7 +51,7 @@ pub fn table(out: &mut impl Write, by: &[Dimension], groups: &Groups, resources:
         let is_shown =
             |(how, amounts): &(&str, &Amounts)| !amounts.0.is_empty() || *how == "failed" && sum.held.0.is_empty();
         for (how, amounts) in parts.into_iter().filter(is_shown) {
-            let cells = resources.iter().map(|name| format!("{:.2}", hours(amounts.get(name))));
+            let cells = resources.iter().map(|name| shown_hours(amounts.get(name)));
             lines.push(lead.iter().cloned().chain([how.into()]).chain(cells).collect::<Vec<_>>().join("\t"));
             lead.iter_mut().for_each(String::clear);
         }

@@ -12,7 +12,7 @@ use crate::{
     records::{Kind, Pod},
 };
 
-/// For how long a refusal is taken to hold.
+/// For how long a refusal, or a failure to mount, is taken to hold.
 const FRESH: Seconds = 30;
 
 /// What an action was decided from.
@@ -67,15 +67,19 @@ pub(super) fn check_failure_matters(finding: &Finding, facts: &Facts) -> Result<
     Ok(())
 }
 
-/// What refused a pod may be gone, and its controller not have tried again. So `for` has to end with a fresh refusal.
+/// What was in the way may be gone, and nobody have tried again. So `for` has to end with a fresh failure.
 pub(super) fn check_confirmed(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts, now: Time) -> Result<(), Hold> {
-    let due = finding.since + rule.hold.unwrap_or(facts.policy().stuck_after);
-    match finding.last_confirmed {
-        Some(last) if !finding.checkable && !finding.failed && last < due.max(now - FRESH) => {
-            Err(Hold::Until("the next attempt to create a pod is refused too"))
-        }
-        _ => Ok(()),
+    match finding.pod {
+        _ if is_confirmed(finding, rule.hold.unwrap_or(facts.policy().stuck_after), now) => Ok(()),
+        Some(_) => Err(Hold::Until("the next attempt to mount its volume fails too")),
+        None => Err(Hold::Until("the next attempt to create a pod is refused too")),
     }
+}
+
+/// Whether a finding is known to hold still, after it had held for so long.
+pub fn is_confirmed(finding: &Finding, hold: Seconds, now: Time) -> bool {
+    let is_fresh = |last: Time| last >= (finding.since + hold).max(now - FRESH);
+    finding.checkable || finding.failed || finding.last_confirmed.is_none_or(is_fresh)
 }
 
 pub(super) fn check_named(RuleMatch { finding, rule }: &RuleMatch) -> Result<(), Hold> {

@@ -135,7 +135,10 @@ fn failed_pull(facts: &PodFacts, container: &Container, note: &Note) -> Finding 
 pub fn by_events(facts: &PodFacts) -> Option<Finding> {
     let explained = standing_failures(facts).map(|(event, step)| (event, step.explain(&event.message)));
     let (event, row) = explained.max_by_key(|(event, row)| (row.cause != Cause::Unknown, event.last))?;
-    let finding = found(facts, &event.container, &event.message, row);
+    // The kubelet tries a volume again only every two minutes, and what was missing may have been created since.
+    let is_repeated_mount = Signal::of(event) == Some(Signal::Failed(Step::Mount)) && event.last > event.first;
+    let last_confirmed = is_repeated_mount.then_some(event.last);
+    let finding = Finding { last_confirmed, ..found(facts, &event.container, &event.message, row) };
     // A node's drivers start some time after it is ready.
     let is_new = facts.node.as_ref().is_some_and(|node| event.last < node.meta.created + NEW_NODE);
     let lacks_driver = DRIVER_IS_MISSING.iter().any(|it| event.message.contains(it));
