@@ -2,6 +2,7 @@
 rule_files: [../deploy/chart/files/alerts.yaml]
 tests:
   - name: a stuck workload is named once it has lasted, and only once across a change of leader
+    interval: 1m
     input_series:
       - series: jobwarden_workload_needs_attention{pod="a", namespace="ml", kind="Job", name="train", phase="Stuck", cause="NoProgress"}
         values: 1 1 1 1 stale
@@ -17,6 +18,7 @@ tests:
       - {eval_time: 8m, alertname: WorkloadStuck}
 
   - name: a parked workload and a missed schedule each have an alert of their own
+    interval: 1m
     input_series:
       - series: jobwarden_workload_needs_attention{namespace="ci", kind="CronJob", name="build", phase="Outdated", cause="ImageUnavailable"}
         values: 1x10
@@ -36,6 +38,7 @@ tests:
             exp_annotations: {summary: "CronJob backup has not started a run that was due. See: jobwarden why cronjob/backup -n db"}
 
   - name: the first failure in a namespace fires, and so does a later one, each for a while
+    interval: 1m
     input_series:
       - series: jobwarden_workload_failures_total{namespace="ml", kind="Job", cause="OutOfMemory"}
         values: _x5 1x39 2x40
@@ -51,6 +54,7 @@ tests:
       - {eval_time: 70m, alertname: WorkloadsFailed}
 
   - name: a suspect node is named
+    interval: 1m
     input_series:
       - {series: 'jobwarden_node_needs_attention{node="gpu-7", phase="Suspect"}', values: 1x5}
     alert_rule_test:
@@ -61,6 +65,7 @@ tests:
             exp_annotations: {summary: "Node gpu-7 makes workloads fail, and is Suspect. See: jobwarden why node/gpu-7"}
 
   - name: webhooks that stay unreachable fire, and a moment of that does not
+    interval: 1m
     input_series:
       - {series: jobwarden_webhooks_reachable, values: 1 0 1 1 0 0 0 0}
     alert_rule_test:
