@@ -131,12 +131,9 @@ impl Store {
             self.add_nodes(&mut facts.needs);
         }
         facts.operators = self.operators(&facts);
-        // Looking for a backlog takes a walk through every workload of the kind.
         let is_old_enough = facts.operators.first().is_some_and(|operator| now >= top.meta.created + operator.timeout);
         if is_old_enough && top.end().is_none() && policy::may_wait_for_backlog(&facts) {
-            let peers = self.all::<Workload>(key.kind, &Scope::Cluster);
-            let older = peers.filter(|peer| peer.meta.created <= top.meta.created && peer.meta.key != *key);
-            facts.backlog = older.map(|peer| peer.progress.taken_up).max().unwrap_or_default().min(now);
+            facts.backlog = self.backlog.last_taken_up_ahead_of(top).min(now);
         }
         facts
     }

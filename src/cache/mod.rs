@@ -1,6 +1,7 @@
 //! Records of what is watched or was read from a file, their indexes, and the facts that are drawn from them.
 
 mod affected;
+mod backlog;
 mod departed;
 mod family;
 mod gather;

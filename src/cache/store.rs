@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use super::{departed::Departed, guards::GuardIndex};
+use super::{backlog::Backlog, departed::Departed, guards::GuardIndex};
 use crate::{
     api::Text,
     ingest::{Record, Stored, built_in_probes},
@@ -80,6 +80,7 @@ pub struct Store {
     /// Made when it is first needed after a Node has changed.
     node_set: OnceLock<Arc<NodeSet>>,
     guards: GuardIndex,
+    pub(super) backlog: Backlog,
     pub(super) departed: Departed,
     /// The workloads that their declarations cannot read.
     unread: BTreeSet<Key>,
@@ -134,6 +135,9 @@ impl Store {
         if let Some(guard) = record.as_::<Guard>() {
             self.guards.add(guard);
         }
+        if let Some(workload) = record.as_::<Workload>() {
+            self.backlog.add(workload);
+        }
         self.records.insert(key, (record, listing));
         old
     }
@@ -154,6 +158,9 @@ impl Store {
         }
         if let Some(guard) = record.as_::<Guard>() {
             self.guards.remove(guard);
+        }
+        if let Some(workload) = record.as_::<Workload>() {
+            self.backlog.remove(workload);
         }
         Some(record)
     }
