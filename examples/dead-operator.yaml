@@ -16,6 +16,7 @@ spec:
   kinds: [PyTorchJob, TFJob, XGBoostJob]
   mode: Enforce
   rules:
+    # Rules of your own replace the recommended ones, so this policy grants no free retry.
     - name: operator-down
       match: {causes: [OperatorDown]}
       for: 30m

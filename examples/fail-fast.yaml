@@ -8,6 +8,7 @@ spec:
   mode: Enforce
   priority: 10
   rules:
+    # Naming NodeLost replaces a pod that may still be running. Leave it out for work that must never run twice.
     - name: bad-node
       match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, NodeLost, Disrupted]}
       action: Retry

@@ -1,5 +1,6 @@
 # Keeps each guard for a week after its workload is deleted, for `jobwarden why` and `jobwarden report`.
-# One policy applies to a workload, so give any others the same field.
+# Only one policy applies to a workload, and this one is in Audit. So if you have policies already, add `keepFor` to
+# those instead: this one could take the place of a ClusterJobPolicy in Enforce.
 apiVersion: jobwarden.dev/v1alpha2
 kind: ClusterJobPolicy
 metadata: {name: keep-a-week}

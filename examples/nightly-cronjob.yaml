@@ -7,6 +7,7 @@ spec:
   kinds: [CronJob]
   mode: Enforce
   rules:
+    # Naming NodeLost replaces a pod that may still be running. Leave it out for work that must never run twice.
     - name: bad-node
       match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, NodeLost, Disrupted]}
       action: Retry

@@ -36,9 +36,12 @@ quarantine:
   # Taint a Suspect node, so that it takes no new pods for a while. This gives jobwarden the right to patch Nodes.
   enabled: false
 
+# Fail, Park and the replacement of blocked pods are delayed beyond this rate.
 maxActionsPerMinute: 60
+# To the API server.
 maxRequestsPerSecond: 1000
 logLevel: info
+# More flags for `jobwarden run`, such as --max-kept-guards=20000.
 extraArgs: []
 # More kinds whose pods the webhooks are called for: each WorkloadKind that declares `retry`.
 extraPodOwnerKinds: []
@@ -48,7 +51,7 @@ webhook:
   port: 9443
   # On the MutatingWebhookConfiguration. On AKS, {admissions.enforcer/disabled: "true"} keeps its selector from being rewritten.
   annotations: {}
-# For a cluster whose API server cannot reach the pods' network, such as EKS with an overlay. Both ports must be free on the nodes.
+# For a cluster whose API server cannot reach the pods' network, such as EKS with an overlay. webhook.port and metricsPort must be free on the nodes.
 hostNetwork: false
 metricsPort: 8080
 
