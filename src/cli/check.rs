@@ -1,4 +1,4 @@
-//! `jobwarden check`.
+//! `jobwarden check`: the verdict on every workload in a cluster or a dump.
 
 use std::{io::Write, process::ExitCode};
 

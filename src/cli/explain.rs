@@ -187,7 +187,7 @@ fn timeline(facts: &Facts, checked: &Checked) -> Vec<String> {
         .chain([facts])
         .flat_map(|facts| &facts.events)
         .chain(all_pods(facts).flat_map(|pod| pod.events.iter().chain(&pod.node_events)));
-    // The history tells of the same, and outlives them.
+    // Our own Events are left out where there is a history, which says the same and outlives them.
     let has_history = !checked.status.history.is_empty();
     let events = events.filter(|event| !(event.is_ours && has_history)).map(|event| {
         let repeats =

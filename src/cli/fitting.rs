@@ -1,4 +1,5 @@
-//! Fits a table or a paragraph into the terminal's width. Nothing is cut but names, and those only when they leave no room.
+//! Fits a table or a paragraph into the terminal's width. Nothing is cut but names, and those only when they
+//! leave no room.
 
 use std::io::{self, Write};
 

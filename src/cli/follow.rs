@@ -1,4 +1,4 @@
-//! Keeps a snapshot of one workload, its pods and their Events in step with the cluster.
+//! Watches a namespace's workloads of some kinds, with its pods, Events and guards, to keep a snapshot current.
 
 use std::{collections::BTreeSet, time::Duration};
 

@@ -15,7 +15,7 @@ const FAILURES: &[&str] =
 pub fn jobs(store: &Store) -> Vec<Workload> {
     let pods = store.all::<Pod>(Kind::POD, &Scope::Cluster).map(|pod| (&pod.meta, pod.meta.created));
     let events = store.all::<Event>(Kind::EVENT, &Scope::Cluster).map(|event| (&event.meta, event.first));
-    // Of Jobs that have had one name, the latest.
+    // One for each name and UID. They are returned oldest first, so the latest Job of a name wins in the store.
     let mut traces = BTreeMap::<(Key, Text), Meta>::new();
     for (meta, time) in pods.chain(events) {
         let Some((key, owner)) = meta.owner_key().zip(meta.owner.as_ref()).filter(|(key, _)| key.kind == Kind::JOB)
@@ -65,7 +65,7 @@ fn job(meta: Meta, store: &Store) -> Option<Workload> {
     let suspension = last(&["Suspended", "Resumed"]);
     let suspended = suspension.is_some_and(|event| event.reason == "Suspended");
     let resumed = suspension.filter(|event| event.reason == "Resumed").map(|event| event.last).unwrap_or_default();
-    // With neither, it is a Job that has been deleted.
+    // With no pod, no end, no suspension and no refusal, the Events are of a Job that has been deleted.
     let exists = !pods.is_empty()
         || end.is_some()
         || suspended

@@ -1,7 +1,7 @@
 //! Cuts a long JSON text into pieces that are JSON by themselves, and parses them on several threads.
 //!
-//! Parsing from memory is several times as fast as parsing from a stream, and a dump does not fit into memory. A list is
-//! cut between two items: the first piece is closed, and the next begins with a copy of what came before the items.
+//! Parsing from memory is several times as fast as parsing from a stream, and a dump does not fit into memory. A list
+//! is cut between two items: the first piece is closed, and the next begins with a copy of what came before the items.
 
 use std::{collections::VecDeque, io::Read, sync::Arc};
 

@@ -33,7 +33,7 @@ impl AsRef<Document> for Manifests {
     }
 }
 
-/// Wherever its kind keeps them, and but for those of which no pod is made.
+/// Finds the pod templates at any depth, except under `replicas: 0` or `parallelism: 0`.
 pub fn pod_templates(value: &Value) -> Vec<&Value> {
     if value["replicas"] == 0 || value["parallelism"] == 0 {
         return Vec::new();

@@ -129,7 +129,8 @@ impl<'a> Preflight<'a> {
         };
         let changes_limits =
             |object: &Value| matches!(object["kind"].str(), "LimitRange" | "ResourceQuota" | "Namespace");
-        // Other operators complete a template, as with its volumes and its ServiceAccount, before they make a pod of it.
+        // Other operators complete a template, as with its volumes and its ServiceAccount, before they make a
+        // pod of it.
         let is_as_written =
             workload.pod_sets.iter().all(|set| set.protection.is_some()) && workload.gang_terms.is_none();
         let why = if message.contains("cannot create resource") {
@@ -154,7 +155,8 @@ impl<'a> Preflight<'a> {
         workload: &Workload,
     ) -> Result<Option<String>, Error> {
         let namespace = &workload.meta.key.namespace;
-        // An operator names what it makes for a workload after that, and a controller may make a Secret from another object.
+        // An operator may yet create an object that is named after its workload, and a controller may make a Secret
+        // from another object, such as an ExternalSecret.
         let is_operators =
             workload.pod_sets.iter().any(|set| set.protection.is_none()) || workload.gang_terms.is_some();
         let in_files = self.objects.iter().find(|object| {

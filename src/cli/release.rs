@@ -1,4 +1,4 @@
-//! `jobwarden release`.
+//! `jobwarden release`: annotates a parked workload, a pool or a NodeGuard for release, and removes our node taint.
 
 use std::io::Write;
 

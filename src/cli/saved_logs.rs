@@ -44,7 +44,7 @@ pub fn output(roots: &[PathBuf], failed: &FailedRun) -> Option<Arc<str>> {
     let lines = roots.iter().find_map(|root| {
         let own_file = alone.iter().find_map(|path| end_of_file(open(root, path)?).ok());
         let marker = format!("logs for container {container} of pod {namespace}/{pod} ====");
-        // That has only each container's present run.
+        // The `logs.txt` of `kubectl cluster-info dump` has only each container's present run.
         let of_pod = || open(root, &format!("{namespace}/{pod}/logs.txt")).filter(|_| !failed.has_restarted);
         own_file.or_else(|| last_lines(of_pod()?, Some(&marker)).ok())
     })?;

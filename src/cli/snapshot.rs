@@ -119,10 +119,10 @@ impl Snapshot {
         Checked { workload: facts.workload.clone(), status, node_faults: policy::node_faults(facts, self.now) }
     }
 
-    /// Of all that may be a workload.
+    /// The keys of all the objects that may be workloads, pods included.
     pub fn keys(&self, scope: &Scope) -> Vec<Key> {
         let mut keys = self.store.everything(scope);
-        // That lacks the pods whose owners were not seen.
+        // `everything` lacks the pods whose owners were not seen.
         keys.retain(|key| key.kind != Kind::POD);
         keys.extend(self.store.entries(Kind::POD, scope).map(|(key, ..)| key.clone()));
         keys

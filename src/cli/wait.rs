@@ -1,4 +1,4 @@
-//! `jobwarden wait`.
+//! `jobwarden wait`: follows one workload until it ends or cannot work, and turns its verdict into an exit code.
 
 use std::{
     collections::HashSet,
@@ -37,7 +37,7 @@ const TICK: Duration = Duration::from_secs(1);
 const REST: Duration = Duration::from_millis(100);
 /// The watch of the pods may be behind that of their workload.
 const WATCH_LAG: Duration = Duration::from_millis(500);
-/// While it does not run, what is not watched is read again at intervals that grow from the first to the second.
+/// While the workload does not run, the unwatched kinds are listed again. The interval doubles between these bounds.
 const REREADING: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(240)];
 /// A wait is printed only if it lasts this long. Many are only a moment between two writes.
 const WORTH_TELLING: Seconds = 2;

@@ -1,4 +1,4 @@
-//! `jobwarden why`.
+//! `jobwarden why`: finds one workload or node, for `explain` or `nodes` to print.
 
 use std::{io::Write, process::ExitCode};
 

@@ -156,7 +156,7 @@ impl Logs {
             Request::get(format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?{query}")).body(Body::empty());
         let answer = self.connection.link().send(request.map_err(|error| error.to_string())?).await;
         let (head, mut body) = answer.map_err(|_| "the API server cannot be reached")?.into_parts();
-        // The size is ours to keep to, whatever serves the log. An error needs more room than a glance.
+        // The server may ignore `limitBytes`. An error's body needs more room than the smallest look asks for.
         let limit = if head.status.is_success() { bytes } else { 4096 };
         let mut text = Vec::new();
         while text.len() < limit

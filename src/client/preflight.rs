@@ -1,4 +1,4 @@
-//! The requests that try a pod out without storing anything.
+//! Dry runs, and look-ups of the ConfigMaps and Secrets that a pod refers to. Nothing is stored.
 
 use http::{HeaderValue, header};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};

@@ -113,7 +113,8 @@ impl WatchService {
         if is_from_before_restore { Next::List } else { self.continuity.lock().next(from, Instant::now()) }
     }
 
-    /// The cluster's version now. The server accepts a watch from a later one, and then sends nothing.
+    /// The cluster's `resourceVersion` now. After etcd is restored it may be below `from`, and the server would accept
+    /// a watch from there and send nothing.
     async fn target(&self, watch: &Uri, from: u64) -> Result<u64, BoxError> {
         #[derive(serde::Deserialize)]
         struct List {
@@ -131,7 +132,7 @@ impl WatchService {
     }
 }
 
-/// As the server says that only a new listing helps.
+/// A 410 Gone, with which the API server says that only a new listing helps.
 fn expired(why: &str) -> BoxError {
     Error::Status { code: 410, message: why.into() }.into()
 }

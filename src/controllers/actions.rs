@@ -165,7 +165,7 @@ async fn fail(meta: &Meta, cause: Cause, message: &str, context: &Context) -> Re
     update(&meta, Patch::MergeStatus(json!({"status": status})), context).await
 }
 
-/// Parks or releases a workload. The write makes us the manager of `suspend`, and only another can give that up.
+/// Suspends or resumes a workload. That makes us the field manager of `suspend`, which takes a second write to undo.
 async fn update_and_disown(meta: &Meta, patch: Value, context: &Context) -> Result<(), Error> {
     update(meta, Patch::Merge(patch), context).await?;
     if let Err(error) = disown(meta, context).await {

@@ -23,7 +23,7 @@ impl Attempts {
         self.0.lock().get(&workload.uid).filter(|attempt| is_recent(attempt)).cloned()
     }
 
-    /// `None` stands for an action that is done with. It ends a refusal.
+    /// `None` means that an action succeeded and cannot be undone. It clears an earlier refusal.
     pub fn note(&self, workload: &Meta, attempt: Option<Attempt>) {
         let mut attempts = self.0.lock();
         match attempt {

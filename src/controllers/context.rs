@@ -42,7 +42,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// What can be seen around an object. If that is too little to decide anything, how to wait.
+    /// Which kinds the cache sees in the object's scope. If that is too little to decide, the `Action` to wait with.
     pub fn access(&self, key: &Key) -> Result<Arc<Access>, Action> {
         let mut access = self.cache.access(&key.scope(), Duration::ZERO).map_err(|_| Action::requeue(WHILE_BLIND))?;
         // Its own kind's records may be stale or missing. Everything is reconciled when they are back.
@@ -96,7 +96,7 @@ impl Default for Queues {
             pools: Queue::new(4),
             probes: Queue::new(4),
             declarations: Queue::new(2),
-            // Each has to see the taints that the others have set.
+            // One at a time, since the cap on quarantined nodes counts the taints that earlier reconciles set.
             nodes: Queue::new(1),
         }
     }

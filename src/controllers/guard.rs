@@ -52,7 +52,7 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
         seen = gather(now);
     }
     let guard = own_guard(key, &seen, &access, &context).await?;
-    // No bare pod has anything of ours to be seen through.
+    // We never act on a bare pod, so without a policy there is no earlier action to finish.
     let facts = seen.facts.filter(|facts| kind != Kind::POD || facts.policy.is_some());
     let Some(mut facts) = facts else {
         context.progress.forget(key);
@@ -82,7 +82,8 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     Ok(requeue(decision.requeue_at, delay))
 }
 
-/// As when a quota on guards is full. No rule acts without a record of it, but what we began is seen through.
+/// For a guard that the API server refuses, as when a quota is full. No rule acts without a record of it, but earlier
+/// actions are still finished.
 async fn go_on_without_guard(
     error: Error,
     mut decision: Decision,

@@ -63,7 +63,7 @@ pub async fn close(
     Ok(())
 }
 
-/// Of one that was deleted before it ended, the guard's own verdict is better: its pods have gone since.
+/// For a workload that was deleted before it ended, the stored status is the better one: its pods have gone since.
 fn last_status(facts: &Facts) -> GuardStatus {
     let decided = policy::decide(facts, clock::now()).status;
     match facts.previous.as_deref() {

@@ -1,6 +1,6 @@
 //! `--max-actions-per-minute`: no window of sixty seconds holds more.
 //!
-//! A place that comes free goes to the namespace that has had the fewest in the window, and there to the workload that has.
+//! A free place goes to the namespace with the fewest actions in the window, and there to the workload with the fewest.
 
 use std::{
     collections::{HashMap, VecDeque},

@@ -40,8 +40,8 @@ use crate::records::{Kind, Scope};
 const FIRST_PASS: Duration = Duration::from_secs(120);
 const FIRST_PASS_POLL: Duration = Duration::from_millis(200);
 
-/// One term as the leader: starts the controllers in `tasks`, and then keeps probes and declarations in step with what is
-/// installed. The controllers end once the queues are closed.
+/// One term as the leader: starts the controllers in `tasks`, and then keeps probes and declarations in step with what
+/// is installed. The controllers end once the queues are closed.
 pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     context.lease_timers.clear();
     context.progress.clear();

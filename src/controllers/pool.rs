@@ -34,7 +34,8 @@ pub async fn reconcile(request: Arc<Request>, context: Arc<Context>) -> Result<A
     };
     let pods = context.cache.store().pods_of(key);
     let (mut decision, mut facts) = decide(&pool, &pods);
-    // The cache may not show the pods that we made a moment ago, so a creation is decided from the API server's own list.
+    // The cache may not show the pods that we made a moment ago, so a creation is decided from the API
+    // server's own list.
     if decision.create_runners > 0 || decision.create_listener {
         let pods = live_pods(&pool, pods, &context).await?;
         pool = context.cluster.get(key).await?.as_::<Pool>().cloned().ok_or_else(|| Error::stale(key))?;

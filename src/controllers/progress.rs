@@ -38,7 +38,7 @@ async fn track(key: Key, context: Arc<Context>) {
     let elapsed = || epoch.elapsed().as_millis() as Millis;
     let current = || context.progress.get(&key);
     let Some(interval) = current().map(|watch| watch.interval()) else { return };
-    // Workloads that are first seen together are looked at one after another.
+    // Jitter, so that the logs of workloads that are first seen together are not all read at once.
     let mut next_round = (digest(key.to_string()) % interval.unsigned_abs()) as Millis;
     loop {
         sleep(Duration::from_millis((next_round - elapsed()).max(0).unsigned_abs())).await;

@@ -1,7 +1,8 @@
 //! Runs a reconciler on kube-runtime's `applier`, with our queue as its triggers.
 //!
 //! kube-runtime keeps the timers that an `Action` asks for, never reconciles one object twice at once, and gives each
-//! reconcile a span. `Controller` would also bring its own watches and a store of whole objects, which the cache replaces.
+//! reconcile a span. `Controller` would also bring its own watches and a store of whole objects,
+//! which the cache replaces.
 
 use std::{
     borrow::Cow,

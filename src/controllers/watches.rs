@@ -51,7 +51,7 @@ impl Watches {
         None
     }
 
-    /// Returns the one that it replaces.
+    /// Stores a reading, and returns the previous one.
     pub fn note(&self, key: &Key, reading: Reading) -> Option<Reading> {
         self.0.lock().get_mut(key)?.reading.replace(reading)
     }

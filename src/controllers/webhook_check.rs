@@ -44,7 +44,7 @@ pub async fn repeat(context: &Context) {
                     announce(Reachability::Unreachable(why), context);
                 }
             }
-            // That says nothing about the webhooks.
+            // The dry run failed for another reason, which says nothing about the webhooks.
             Err(_) => failing_since = None,
         }
         let is_in_doubt = failing_since.is_some_and(|since| since.elapsed() < PATIENCE);

@@ -62,10 +62,11 @@ impl Adapter {
     }
 }
 
-/// It also applies under a `WorkloadKind` that overrides the bundled one.
+/// The Rust that reads or writes what a kind's declaration cannot. It also applies under a `WorkloadKind` that
+/// overrides the bundled one.
 #[derive(Debug)]
 pub struct Supplement {
-    /// With its versions and its children, which the rest relies on.
+    /// Its versions and children are fixed here, since the functions below rely on them.
     pub kind: Kind,
     /// Runs after the declaration has been read.
     pub read: fn(&Value, &mut Workload),
@@ -105,7 +106,7 @@ impl RoleLabel {
 pub struct BuiltInProbe {
     /// Kinds of one operator share it.
     pub name: Text,
-    /// With no kinds yet.
+    /// Its `kinds` are left empty, to be filled with the kinds that share the probe.
     pub spec: OperatorProbeSpec,
     /// The `WorkloadKind` that asks for it, unless it is bundled.
     pub owner: Option<Meta>,

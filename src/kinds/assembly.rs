@@ -124,7 +124,7 @@ impl Registry {
         }
     }
 
-    /// What keeps a gang's or a CronJob's pods safe looks for that at the top, so neither can be a part of another.
+    /// The safety checks for a gang or a CronJob look only at the top-level workload, so neither can be a child.
     fn child_named(&self, name: &str) -> Result<Kind, String> {
         match self.adapters.iter().find(|adapter| adapter.kind.is_guarded() && adapter.kind.is_named(name)) {
             None => Err(format!("spec.children: \"{name:.80}\" is not a bundled or declared kind")),

@@ -81,7 +81,7 @@ impl Declaration {
         declaration
     }
 
-    /// Only a test checks it.
+    /// Parses without `check`, which for the bundled declarations only a test runs.
     pub(super) fn bundled(meta: Meta, object: &Value) -> Self {
         let parsed = json::parse::<WorkloadKindSpec>(&object["spec"], "spec");
         let error = parsed.as_ref().err().cloned();
@@ -162,7 +162,7 @@ impl Declaration {
         }
     }
 
-    /// With no kinds yet.
+    /// The probe for `spec.operator`, with its `kinds` left empty.
     pub fn probe_spec(&self) -> Option<OperatorProbeSpec> {
         let operator = self.spec.operator.clone()?;
         let (lease, deployment, timeout) = (operator.lease, operator.deployment, operator.timeout);

@@ -37,7 +37,7 @@ impl DeclaredPatch {
         self.check(&["metadata", "spec", "status"], &[MESSAGE, REASON, NOW])
     }
 
-    /// The mark of parking goes in the same write, and a write to the status can carry none.
+    /// The annotation `jobwarden.dev/parked` goes in the same write, and a write to the status cannot carry one.
     pub fn check_as_suspension(&self) -> Result<(), String> {
         self.check(&["metadata", "spec"], &[])
     }

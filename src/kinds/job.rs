@@ -76,7 +76,7 @@ fn protection(spec: &Value, replacement: ReplacementPolicy) -> Protection {
 }
 
 fn can_take_our_rule(spec: &Value, replacement: ReplacementPolicy) -> bool {
-    // We would overwrite the one, and our cures would undo what the other asks for.
+    // Our edit would overwrite a written `TerminatingOrFailed`, and our cures would end pods that `Failed` waits for.
     let has_own_replacement_policy = match spec["podReplacementPolicy"].str() {
         "TerminatingOrFailed" => replacement == ReplacementPolicy::Written,
         other => other == "Failed",
@@ -95,7 +95,8 @@ fn is_kept_by_a_tool(job: &Value) -> bool {
     is_helms || labels["kueue.x-k8s.io/queue-name"].is_string()
 }
 
-/// Defaulting runs before admission, so every Job has a `podReplacementPolicy`. Changing one that was applied would break the next apply.
+/// Defaulting runs before admission, so every Job has a `podReplacementPolicy`. Changing one that was applied would
+/// break the next apply.
 fn replacement_policy(job: &Value) -> ReplacementPolicy {
     let metadata = &job["metadata"];
     let owns = |entry: &Value| {

@@ -59,7 +59,7 @@ pub fn pod_conditions(cause: &str, message: &str, rule: Option<&Text>, now: Time
     [condition(&format!("{}{cause}", names::PREFIX), message)].into_iter().chain(retry).collect()
 }
 
-/// A strategic merge patch that marks a pod as failed, and with a rule as free.
+/// A strategic merge patch that sets a pod to `Failed`. With a `rule`, it also grants the free retry.
 pub fn end_pod(cause: &str, message: &str, rule: Option<&Text>, now: Time) -> Value {
     let (conditions, signed) = (pod_conditions(cause, message, rule, now), PodFailure { message }.to_string());
     json!({"status": {"phase": "Failed", "reason": cause, "message": signed, "conditions": conditions}})

@@ -80,7 +80,8 @@ impl Registry {
         self.guarded().chain(self.of_category(Category::QueueEntry))
     }
 
-    /// The kinds of which every object is read. Leases and Deployments are only looked up, by the probes that name them.
+    /// The kinds of which every object is read. Leases and Deployments are only looked up, by the
+    /// probes that name them.
     pub fn listed(&self) -> impl Iterator<Item = Kind> + use<'_> {
         self.all().filter(|kind| !matches!(kind.category, Category::Lease | Category::Deployment))
     }

@@ -15,7 +15,8 @@ fn is_ours(entry: &Value) -> bool {
 }
 
 impl Adapter {
-    /// Whether someone else has asked for a workload to be suspended since we suspended it. That changes no value.
+    /// Whether someone else has also suspended a workload that we parked. Only `managedFields` show that, since
+    /// `suspend` was already true.
     pub(super) fn was_suspended_again(&self, object: &Value, parked_at: Time) -> bool {
         let Some(suspend) = &self.actions.suspend else { return false };
         let applied = serde_json::from_str(object["metadata"]["annotations"][LAST_APPLIED].str()).unwrap_or_default();

@@ -36,7 +36,7 @@ fn unavailable(why: impl Into<String>) -> Answer {
     Err((StatusCode::SERVICE_UNAVAILABLE, why.into() + "\n"))
 }
 
-/// A replica stays in the Service for as long as its webhooks act, since no retry is free without one.
+/// A replica stays ready for as long as its webhooks can decide, since a failed pod's free retry needs one.
 async fn ready(State(health): State<Arc<Health>>) -> Answer {
     match health.context.cache.access(&Scope::Cluster, MAX_STALENESS) {
         _ if health.stopping.load(Ordering::Relaxed) => unavailable("shutting down"),

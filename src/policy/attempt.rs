@@ -1,4 +1,4 @@
-//! The operator's latest write to a workload, if it was refused or may be undone.
+//! jobwarden's latest write to a workload, if it was refused or may be undone.
 
 use crate::api::{Seconds, Text, Time};
 

@@ -99,7 +99,7 @@ impl Cause {
         )
     }
 
-    /// The cause that earlier versions gave to the same failure, and under which rules and pod conditions still know it.
+    /// The broader cause that earlier versions gave to this failure. Rules and pod conditions still use that name.
     pub fn refines(self) -> Option<Self> {
         use Cause::*;
         matches!(self, KilledByProbe | GpuOutOfMemory | SharedMemoryExhausted).then_some(ExitedNonZero)

@@ -57,7 +57,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     urgent.extend(actions::after_mark_was_removed(facts));
     add_cures(&mut state.due, &urgent, facts, now);
     let mut remedies = Remedies::of(facts, now);
-    // The guard is stored first, so the replacement's webhook finds this.
+    // The guard is stored before a pod is withdrawn, so the webhook sees the lifted remedy when the next is created.
     let withdrawn: Vec<_> = state.due.actions.iter().filter_map(Action::withdrawn_pod).collect();
     let next_lift = remedies.lift(&withdrawn, state.finding.as_ref(), facts, now);
     state.due.requeue_at = sooner(state.due.requeue_at, next_lift, now);
@@ -94,7 +94,7 @@ pub fn decide(facts: &Facts, now: Time) -> Decision {
     }
 }
 
-/// Puts what finishes earlier actions on pods before what the rules ask for.
+/// Puts the actions that finish or undo our earlier ones (cures, withdrawals, restarts) ahead of the rules' actions.
 fn add_cures(due: &mut DueActions, urgent: &[Action], facts: &Facts, now: Time) {
     let (mut cures, next_cure) = actions::cures(facts, now);
     let (withdrawals, next_withdrawal) = actions::withdrawals(facts, now);

@@ -92,7 +92,7 @@ pub struct Facts {
     pub limits: Limits,
     /// The kind's own operator first.
     pub operators: Vec<Operator>,
-    /// When that operator last took up a workload no younger than this one.
+    /// When the kind's operator last took up a workload no younger than this one, which shows that it has a backlog.
     pub backlog: Time,
     /// A CronJob's runs, oldest first.
     pub runs: Vec<Facts>,
@@ -100,9 +100,9 @@ pub struct Facts {
     pub schedule: Option<Schedule>,
     pub zones: Arc<Zones>,
     pub needs: Needs,
-    /// The operator's latest write to it that may have to be repeated.
+    /// jobwarden's latest write to the workload, if it was refused or may be undone.
     pub last_attempt: Option<Attempt>,
-    /// What the operator has seen of its progress.
+    /// What the leader has seen of the workload's progress.
     pub reading: Option<Reading>,
     pub access: Arc<Access>,
 }
@@ -112,19 +112,19 @@ pub struct Facts {
 pub struct Needs {
     /// Every Node, if the scheduler has found none for one of its pods, or a pod may be steered or enlarged.
     pub nodes: Arc<NodeSet>,
-    /// The names of those that are `Suspect` or `Quarantined`.
+    /// The names of the Nodes that are `Suspect` or `Quarantined`.
     pub suspects: Vec<Text>,
-    /// Of its pods that have yet to run, by name.
+    /// The PersistentVolumeClaims of the pods that have yet to run, by name.
     pub claims: BTreeMap<Text, ClaimFacts>,
-    /// Of its pods that have no node.
+    /// The ResourceClaims, or their templates, of the pods that have no node.
     pub devices: BTreeMap<Key, DeviceFacts>,
-    /// The queue that it waits in, and then the one that holds that one's quota.
+    /// The queue that the workload waits in, and then its parent, such as a LocalQueue and its ClusterQueue.
     pub queues: Vec<Reference<Queue>>,
-    /// The one that it names for its queue.
+    /// The WorkloadPriorityClass that the workload names for Kueue.
     pub priority_class: Option<Reference<Bare>>,
     /// Whether another workload's pod fails to start on a node where one of its own does.
     pub others_cannot_start: bool,
-    /// The Events that tell how pods ended whose names its present ones have taken.
+    /// The Events that tell how earlier pods ended, where a present pod has reused the name.
     pub earlier_ends: Vec<Arc<Event>>,
 }
 
@@ -256,7 +256,8 @@ impl Facts {
         self.admission.is_some() || self.workload.queue_name().is_some()
     }
 
-    /// The start of something that is true now, when all that is on record is a time before it began.
+    /// When to date a finding whose start is not on record. The operator sees findings begin, so it takes `now`. A
+    /// single look takes `estimate`, the earliest possible start.
     pub fn first_seen(&self, estimate: Time, now: Time) -> Time {
         if self.access.observer == Observer::Operator { now } else { estimate.or(now).min(now) }
     }

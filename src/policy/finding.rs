@@ -25,7 +25,7 @@ pub struct Finding {
     pub failed: bool,
     /// Why the evidence is too weak to act on. It is still reported.
     pub doubt: Option<&'static str>,
-    /// We worked it out ourselves, so we can see when it is gone.
+    /// It was computed from the LimitRanges and quotas, so we can see that it is gone without another attempt.
     pub checkable: bool,
     pub subject: Subject,
     /// When it was last seen to hold, if only its controller's next attempt can show that it still does.

@@ -42,7 +42,7 @@ impl Entry {
         Self { time, hash, version: 0, is_exact: false, has_free_retry: false }
     }
 
-    /// The entry that a pod has whether or not it is granted a retry.
+    /// The same entry whether or not the pod is granted a retry, so that a late grant does not count it twice.
     pub fn only_once(self) -> Self {
         Self { has_free_retry: false, ..self }
     }

@@ -66,7 +66,7 @@ pub fn probe_for<'a>(
     let (best, _) = candidates.filter(|(probe, _)| serves(probe)).min_by_key(|(probe, is_unstored)| {
         (probe.built_in, probe.declared_by.is_some(), *is_unstored, &probe.meta.key.name)
     })?;
-    // One that an earlier release stored does not list the kinds that have come since.
+    // A probe that an earlier release stored does not list the kinds added since, but still has their operator's state.
     let as_stored = stored.into_iter().find(|probe| probe.built_in && probe.meta.key == best.meta.key);
     as_stored.filter(|_| !kind.is_original).or(Some(best))
 }

@@ -1,6 +1,6 @@
 //! What a workload's retries have taught: the nodes that its later pods keep off, and the memory that they get.
 //!
-//! The guard keeps that, and the failed pods add what it has yet to store.
+//! The guard stores these remedies. Those of the latest retries, which it has yet to store, are read from the pods.
 
 use super::{
     Cause, Facts,
@@ -57,7 +57,7 @@ pub fn last_limit(steps: &MemorySteps) -> Option<Quantity> {
     steps.limits.last()?.parse().ok()
 }
 
-/// The message of a workload that has ended is taken from its guard, and has our sentences in it already.
+/// Strips our sentences on memory. An ended workload's message comes from its guard, and would get them twice.
 pub fn without_memory(message: &str) -> &str {
     message.split_once(OF_MEMORY).map_or(message, |(before, _)| before.trim_end_matches(". "))
 }

@@ -16,7 +16,7 @@ pub fn is_current(run: &Facts, cron_job: &Workload) -> bool {
     is_of_template(run, cron_job) && outdated::is_of_revision(&job.meta, cron_job) && !is_followed_by_success
 }
 
-/// The same, by the CronJob's facts. A later run's pod shows its success seconds before `lastSuccessfulTime` does.
+/// Like `is_current`, but also looks at the later runs. Their pods show a success before `lastSuccessfulTime` does.
 pub fn counts_against(run: &Facts, facts: &Facts) -> bool {
     let has_succeeded = |other: &Facts| match other.workload.end() {
         Some(end) => !end.failed,
@@ -34,7 +34,7 @@ fn is_of_template(run: &Facts, cron_job: &Workload) -> bool {
         return false;
     }
     let is_same = cron_job.fingerprint.matches(&job.fingerprint.text(coverage)) && job.deadline == cron_job.deadline;
-    // Admission webhooks may have changed the run's copy of the template. In a run that a person made, so may they.
+    // A webhook may have changed the run's template, so a later run counts too, unless a person made it.
     let is_later = last_edit(run, cron_job).is_some_and(|edited| job.meta.created > edited + CONTROLLER_LAG);
     is_same || is_later && was_scheduled(job, cron_job)
 }

@@ -27,7 +27,8 @@ pub fn generate(host: &str, lifetime: Duration) -> Result<(String, String), rcge
     Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
 }
 
-/// The Secret's next state, if a step is due: make a successor, and serve it once the API server has trusted it for a while.
+/// The Secret's next state, if a step is due: make a successor, and serve it once the API server has trusted
+/// it for a while.
 pub fn rotate(
     keys: &Keys,
     host: &str,

@@ -21,7 +21,7 @@ struct Grant {
 pub struct Grants(VecDeque<Grant>);
 
 impl Grants {
-    /// Those of the workload that its facts do not show, other than this pod's own from an earlier try of its write.
+    /// Counts the workload's grants that `facts` do not show yet, less this pod's own from an earlier try of its write.
     ///
     /// The watch of pods was last known to be current at `current_at`. A grant counts until that is past its write.
     pub fn unseen(&mut self, facts: &Facts, pod_uid: &Text, current_at: Instant) -> u32 {

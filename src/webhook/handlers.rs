@@ -74,7 +74,7 @@ async fn new_job(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> 
 async fn new_pod(write: &Write, Shared { cache, .. }: &Shared) -> Option<Reply> {
     let (access, now) = match &write.view {
         View::Fresh(access) => (Some(access), clock::now()),
-        // No delay has begun by this time, so no pod is refused on old records.
+        // `Time::UNKNOWN` is before every backoff, so no pod is refused on stale records.
         View::Stale(_) => (None, Time::UNKNOWN),
         View::Cold => return None,
     };
@@ -160,7 +160,8 @@ async fn with_log(mut pod: Arc<Pod>, access: &Arc<Access>, shared: &Shared) -> A
     pod
 }
 
-/// Only keeps a pod that was cut short from completing a Job that we edited. That edit cannot have changed since.
+/// All that is done on a stale cache: a deleted pod that exits 0 must not complete a Job that we edited. A Job's
+/// `podFailurePolicy` is immutable, so the stale record is good enough.
 fn cure(before: &Pod, after: Arc<Pod>, access: &Arc<Access>, cache: &Cache, now: Time) -> Option<Marks> {
     let (facts, after) = gather(after, access, cache)?;
     // For all that we know, every free retry has been granted.

@@ -61,7 +61,7 @@ pub struct Write {
 /// How far the cache can be trusted in the write's namespace.
 pub enum View {
     Fresh(Arc<Access>),
-    /// Nothing new may begin, but what we began earlier is seen through.
+    /// The watches are behind. No retry is granted, but the side effects of our earlier edits are still cured.
     Stale(Arc<Access>),
     /// Records are missing.
     Cold,

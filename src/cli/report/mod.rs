@@ -1,4 +1,4 @@
-//! `jobwarden report`.
+//! `jobwarden report`: sums the resource-hours that workloads have lost, and says how complete the sums are.
 
 mod print;
 mod sums;
@@ -70,7 +70,7 @@ impl Evidence {
         let store = &snapshot.store;
         let guards: Vec<_> = present.iter().filter_map(|each| store.guard_of(&each.workload)).collect();
         let all_guards = || store.all::<Guard>(Kind::JOB_GUARD, scope);
-        // `None` is the least.
+        // `None` sorts first, so one guard without `keepFor` makes this `None`.
         let shortest =
             all_guards().map(|guard| guard.keep_for).min().flatten().filter(|_| guards.len() == present.len());
         // Guards were kept at the earliest when a policy came to say so, and for certain when the first was.

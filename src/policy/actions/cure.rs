@@ -1,4 +1,5 @@
-//! Ends the pods that a Job would wait for for ever, because of something that we did to it.
+//! Sets to `Failed` the terminating pods that a Job would wait on for ever, if its `podFailurePolicy` names
+//! `jobwarden.dev/Retry` or we have failed it.
 
 use super::Action;
 use crate::{

@@ -1,4 +1,4 @@
-//! Findings → rules → what is to be done to a workload or a pool that is neither parked nor ended.
+//! Matches findings to rules, and plans the actions due on a workload or pool that is neither parked nor ended.
 
 use super::{Action, Step, gate::Hold, plan, retry};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     records::Kind,
 };
 
-/// The rest follow in the next reconcile, which each of these sets off.
+/// Each pod that is replaced triggers another reconcile, which takes the next batch.
 const MAX_PODS_PER_RECONCILE: usize = 50;
 
 #[derive(Default)]
@@ -75,7 +75,7 @@ fn status_of(planned: &Result<Step, Hold>, rule: &Rule, facts: &Facts) -> Action
     }
 }
 
-/// The lowest is shown.
+/// The guard shows only one outcome: the one with the lowest rank.
 fn rank(state: ActionState) -> u8 {
     match state {
         ActionState::Delayed | ActionState::Audited | ActionState::Refused | ActionState::Undone => 0,

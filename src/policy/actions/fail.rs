@@ -20,7 +20,7 @@ pub(super) fn plan(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts) -> Re
     Ok(Action::Fail { evidence: Evidence::of(finding), message })
 }
 
-/// For a workload that we failed. Its operator may be dead, or leave pods running by default.
+/// Stops what still runs of a workload that we failed. Its operator may be down, or leave pods running by default.
 pub fn see_through(facts: &Facts, cause: Cause, end: &End) -> Vec<Action> {
     let mut actions = Vec::new();
     if facts.workload.abilities.stops_itself {

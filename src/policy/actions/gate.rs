@@ -1,4 +1,4 @@
-//! The checks that every action passes, whatever it is and whoever asks for it.
+//! The checks that an action passes when a rule asks for it. Only `permitted` applies to every action.
 //!
 //! These need only the facts. `controllers::gate` makes the rest just before the write: it waits for the rate limit,
 //! and reads the evidence once more.
@@ -19,7 +19,7 @@ const FRESH: Seconds = 30;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {
     pub cause: Cause,
-    /// A pod that has to be as it was. A failure needs none, since it cannot be undone.
+    /// The pod that must be unchanged when the action is taken. `None` for a failure, which cannot be undone.
     pub pod: Option<Arc<Pod>>,
 }
 
@@ -33,7 +33,7 @@ impl Evidence {
 pub enum Hold {
     /// It is not safe, for this reason.
     Unsafe(String),
-    /// It will be taken once this is so.
+    /// It waits for this condition, which completes the sentence "Waits until ...".
     Until(&'static str),
 }
 
@@ -67,7 +67,8 @@ pub(super) fn check_failure_matters(finding: &Finding, facts: &Facts) -> Result<
     Ok(())
 }
 
-/// What was in the way may be gone, and nobody have tried again. So `for` has to end with a fresh failure.
+/// A refused pod or a failed mount shows only in the latest attempt, and the cause may have been fixed since. So the
+/// action waits for an attempt that fails after the rule's `for` is over.
 pub(super) fn check_confirmed(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts, now: Time) -> Result<(), Hold> {
     match finding.pod {
         _ if is_confirmed(finding, rule.hold.unwrap_or(facts.policy().stuck_after), now) => Ok(()),
@@ -76,7 +77,7 @@ pub(super) fn check_confirmed(RuleMatch { finding, rule }: &RuleMatch, facts: &F
     }
 }
 
-/// Whether a finding is known to hold still, after it had held for so long.
+/// Whether the finding needs no confirmation, or was seen again lately and at least `hold` after it began.
 pub fn is_confirmed(finding: &Finding, hold: Seconds, now: Time) -> bool {
     let is_fresh = |last: Time| last >= (finding.since + hold).max(now - FRESH);
     finding.checkable || finding.failed || finding.last_confirmed.is_none_or(is_fresh)

@@ -1,4 +1,5 @@
-//! What can be done to other people's objects. Each action has a file, which says when it is safe.
+//! The actions on other people's objects, and `plan`, which turns a matched rule into one. The files beside this one
+//! say when each is safe, and `controllers::actions` makes the writes.
 
 mod cure;
 mod due;
@@ -32,7 +33,7 @@ use crate::{
 pub enum Action {
     /// End the workload as failed in its own status, and before it the child that it has handed its work over to.
     Fail { evidence: Evidence, message: String },
-    /// The same, for a workload that does not show the failure that we gave to that child.
+    /// Fail a workload whose child we have failed, but whose own status does not show that yet.
     FinishFailing { cause: Cause, message: String },
     /// Fail a child of a workload that we failed.
     FailChild { child: Meta, cause: Cause, message: String },
@@ -44,11 +45,11 @@ pub enum Action {
     SetActive { admission: Arc<Admission>, active: bool, revision: u32 },
     /// Remove a suspended Job's `startTime`, so that its deadline begins anew when it is resumed.
     ClearStartTime(Meta),
-    /// Take the mark off. `suspended_by` is absent if the workload is not suspended.
+    /// Remove the annotation `jobwarden.dev/parked`. `suspended_by` is absent if the workload is not suspended.
     Release { revision: Revision, suspended_by: Option<StoppedBy> },
-    /// Mark a Job's pod as failed, and with a rule and a method as free.
+    /// Set a Job's pod to `Failed`. With `retry` (the rule's name and the method), the failure is not charged.
     EndPod { pod: Arc<Pod>, cause: Cause, message: String, retry: Option<(Text, Method)> },
-    /// Mark a pod that is being deleted as free, and take off the finalizer by which its Job would count it.
+    /// Mark a pod for a free retry, and remove the tracking finalizer by which its Job would count it.
     Untrack { pod: Arc<Pod>, cause: Cause, message: String, rule: Text },
     /// Restart all the Jobs of a gang, if it is still at this attempt.
     RestartGang { gang: Meta, attempt: u32, evidence: Evidence, rule: Text },
@@ -62,7 +63,7 @@ pub enum Action {
     LetGo(Arc<Pod>),
     /// Suspend a workload that has hung, so that its operator stops its pods.
     Suspend { evidence: Evidence, mark: RestartMark },
-    /// Undo that.
+    /// Resume a workload that `Suspend` has stopped.
     Resume(RestartMark),
     /// Delete a pool's pod: for a cause if a rule replaces it, and otherwise because the pool has no use for it.
     DeleteRunner { pod: Arc<Pod>, cause: Option<Cause> },

@@ -28,7 +28,7 @@ pub fn while_parked(facts: &Facts, mark: &Parked, resources: &EffectiveResources
         }
     }
     let restarts = start_times_to_clear(facts, mark, reason.is_some());
-    // Each of those writes brings another reconcile.
+    // The release waits for the reconcile that these writes trigger, so that no Job resumes with its old `startTime`.
     if !restarts.is_empty() {
         return restarts;
     }
@@ -41,8 +41,8 @@ pub fn while_parked(facts: &Facts, mark: &Parked, resources: &EffectiveResources
 }
 
 /// Up to Kubernetes 1.35 a resumed Job's deadline runs from its old `startTime`, and some versions cannot replace that
-/// time at all. Anyone may resume a parked Job, so this waits for the release only where an earlier leader has parked a
-/// Job that has no deadline.
+/// time at all. Anyone may resume a parked Job, so the time is cleared right after parking. Only for a Job that has no
+/// deadline, and that an earlier leader parked, does the clearing wait for the release.
 fn start_times_to_clear(facts: &Facts, mark: &Parked, is_being_released: bool) -> Vec<Action> {
     let was_just_parked = facts.last_attempt.is_some();
     let needs_it = |job: &&Arc<Workload>| {

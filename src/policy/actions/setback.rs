@@ -1,4 +1,4 @@
-//! An action that was refused or undone is reported as that, and backs off.
+//! Backs off from an action that the API server refused or another controller undid, and shows that in the guard.
 
 use super::{Action, DueActions};
 use crate::{
@@ -25,7 +25,7 @@ impl Action {
         })
     }
 
-    /// One that was taken and undone has had its place.
+    /// Repeating an action that another controller undid does not count against the rate limit again.
     pub fn needs_place_in_rate_limit(&self, facts: &Facts) -> bool {
         self.is_started_by_rule() && earlier_attempt(self, facts).is_none_or(|attempt| attempt.refusal.is_some())
     }

@@ -15,9 +15,9 @@ use crate::{
 };
 
 const PATIENCE: Seconds = 300;
-/// Going back to a `Suspect` node would only use up a retry.
+/// Longer, since going back to a `Suspect` node would only use up a retry.
 const PATIENCE_IF_SUSPECT: Seconds = 3600;
-/// At its own size it has already run out of memory.
+/// Longer, since the pod has already run out of memory at its template's size.
 const PATIENCE_FOR_MEMORY: Seconds = 1800;
 
 /// Whether its owner makes it again, at no charge, if we end it before it has a node.
@@ -30,7 +30,7 @@ pub fn can_withdraw(pod: &Pod, facts: &Facts) -> bool {
     })
 }
 
-/// Whatever the rules and the mode are by now. Returns what is due, and when the next is.
+/// The withdrawals that are due, and when the next is. They undo our own change, so no rule or mode is asked.
 pub fn withdrawals(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
     let may_delete = hung::marked_pod(facts).is_none();
     let left_over = facts.withdrawn.iter().filter(|pod| may_delete && !pod.gone && !pod.meta.is_deleting());
@@ -50,7 +50,8 @@ pub fn withdrawals(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
     (actions, next_due)
 }
 
-/// The wait must not be what makes it miss a deadline.
+/// When a wait that began at `since` is given up: after `patience`, but within a tenth of the time that was left until
+/// any `activeDeadlineSeconds`.
 fn after(since: Time, patience: Seconds, facts: &Facts) -> Time {
     let end = |member: &Arc<Workload>| {
         Some(member.progress.started.or(member.meta.created) + Seconds::from(member.deadline?))
@@ -58,7 +59,7 @@ fn after(since: Time, patience: Seconds, facts: &Facts) -> Time {
     since + facts.family().filter_map(end).map(|end| (end - since).max(0) / 10).fold(patience, Seconds::min)
 }
 
-/// For a wait that began at `since`. Never, while a pod of the larger size shows that there is room for one.
+/// When to give up the raised memory limit, in a wait that began at `since`. Never while an enlarged pod has a node.
 pub fn gives_up_memory_at(since: Time, facts: &Facts) -> Option<Time> {
     let is_enlarged = |pod: &Pod| pod.details().changes.as_ref().is_some_and(|it| !it.memory_limits.is_empty());
     let has_room = facts.pods().any(|pod| is_enlarged(pod) && pod.is_live() && !pod.node.is_empty());
@@ -86,7 +87,7 @@ fn for_avoidance(pod: &Pod, changes: &OurChanges, since: Time, facts: &Facts, no
     if now < after(PATIENCE) || nodes.is_empty() {
         return Some(after(PATIENCE));
     }
-    // It loses its place in the scheduler's queue, which is for nothing if those nodes would not take it either.
+    // A withdrawn pod loses its place in the scheduler's queue, which pays only if an avoided node would take it.
     let (room, demands) = (Room::new(pod, facts), details.demands.as_ref()?);
     let could_go_to = |is_meant: &dyn Fn(&Node) -> bool| {
         let is_left_out = |node: &Node| !changes.avoided_nodes.contains(node.name()) || !is_meant(node);

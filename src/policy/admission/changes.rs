@@ -1,4 +1,4 @@
-//! Where a new pod is steered, and how it is enlarged.
+//! Which nodes a new pod is to avoid, and which raised memory limits it gets. `webhook::changes` makes the patch.
 
 use crate::{
     api::{AvoidedNode, Text, Time},
@@ -14,11 +14,11 @@ const MAX_SUSPECTS: usize = 50;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Changes {
-    /// Where its own workload has failed.
+    /// The nodes on which the pod's own workload has failed.
     pub avoided: Vec<Text>,
-    /// Whether it must not go to those, and does not merely prefer others.
+    /// Whether the node affinity against `avoided` is required, and not merely preferred.
     pub is_required: bool,
-    /// It prefers other nodes to these.
+    /// The `Suspect` and `Quarantined` nodes. The affinity against them is only ever preferred.
     pub suspects: Vec<Text>,
     pub sizes: Vec<memory::Size>,
 }
@@ -46,7 +46,7 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     let avoided: Vec<_> = avoided.map(|it| it.name).collect();
     let demands = &sizes.last().map_or(footprint, |size| &size.footprint).demands;
     if is_under_karpenter(demands, facts) {
-        // Its older versions launch no node even for a pod that only prefers, and a healthy pod must not run that risk.
+        // Older Karpenters launch no node for a pod that even prefers one by name, so `suspects` are left out.
         return Changes { avoided, sizes, ..Changes::default() };
     }
     Changes {

@@ -1,4 +1,5 @@
-//! A pod that was retried for free causes no backoff, and resets its index's count. Its replacement makes up for both.
+//! Delays a replacement pod, or restores its index's failure count. The Job controller never counts a pod that was
+//! retried for free, so it does not back off, and starts that index's count again from zero.
 
 use std::sync::Arc;
 

@@ -26,7 +26,7 @@ pub struct Marks {
 }
 
 /// Of the workload's pods, `facts` has only those that are marked for a free retry. `granted` counts the retries that
-/// were granted a moment ago, and that those do not show yet.
+/// were granted a moment ago, and whose marks the cache does not show yet.
 pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, now: Time) -> Marks {
     if let Some(phase) = repeated(before, &after.pod, now) {
         return Marks { phase: Some(phase), ..Marks::default() };
@@ -63,14 +63,16 @@ pub fn repeated(before: &Pod, after: &Pod, now: Time) -> Option<PodPhase> {
     stays.then_some(before.phase)
 }
 
-/// Under `podReplacementPolicy: Failed`, a deleted pod that traps SIGTERM and exits 0 would complete its unfinished Job.
+/// Under `podReplacementPolicy: Failed`, a deleted pod that traps SIGTERM and exits 0 would
+/// complete its unfinished Job.
 fn only_succeeded_in_stopping(before: &Pod, pod: &Pod, facts: &Facts) -> bool {
     let names_retry = facts.owner_of(pod).and_then(|owner| owner.protection()).is_some_and(Protection::names_retry);
     let was_at_work = !before.has_ended() && !retry::has_finished_work(before, facts.policy());
     pod.phase == PodPhase::Succeeded && pod.tracked && names_retry && was_at_work && detect::was_cut_short(pod)
 }
 
-/// The kubelet has only just marked the pod unready, which shows how far its clock is behind ours.
+/// The pod with its exit times moved to our clock. The kubelet has only just marked it unready, so the time of that
+/// condition shows how far the node's clock is behind.
 fn on_our_clock(pod: &Pod, now: Time) -> Pod {
     let mut pod = pod.clone();
     let unready = pod.details().unready;
@@ -102,7 +104,7 @@ fn free_retry(
     match retry::method(finding.cause, before, pod, facts).ok()? {
         // The reconciler restarts it, and the pod has to be counted if that does not happen.
         Method::RestartGang => None,
-        // Only a rejection has a reason, by which the pod is known again.
+        // `repeated` and the reconciler know such a pod by its `status.reason`, which only a rejected pod has.
         Method::KeepPending if pod.details().reason.is_empty() => None,
         method => (retry::left(facts, now) > granted).then_some((rule, method)),
     }

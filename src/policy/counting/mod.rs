@@ -39,7 +39,8 @@ const GUARD_GRACE: Seconds = 60;
 /// After a deleted pod is marked, the Job's status shows within this time whether it was charged all the same.
 const CONFIRMATION: Seconds = 3;
 
-/// When a pod's mark can be believed, if that is still to come.
+/// When it will be certain that a deleted pod's retry mark came before the Job controller's count. `None` if it already
+/// is, or if there was no race.
 pub fn confirmed_at(pod: &Pod, facts: &Facts, now: Time) -> Option<Time> {
     let mark = pod.details().retry.as_ref()?;
     let raced = pod.meta.is_deleting() && facts.owner_of(pod)?.job_terms.as_ref()?.charges_terminating;
@@ -148,7 +149,7 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
         }
         let entry = Entry::of_pod(pod);
         if !ledger.has(entry) && first_unconfirmed.is_none_or(|version| entry.version < version) {
-            // What came after a failure that no watch showed may be among the pods that are gone.
+            // This end was found by a listing, and a success after it may have been deleted, so no streak holds.
             if pod.ended_version.is_none() && *has_gaps.get_or_insert_with(|| has_pods_that_are_gone(facts)) {
                 memory.streaks.clear();
                 uncounted.push(Uncounted {
@@ -179,7 +180,8 @@ fn has_pods_that_are_gone(facts: &Facts) -> bool {
     facts.family().filter_map(ends).sum::<usize>() > facts.pods().filter(|pod| !pod.is_live()).count()
 }
 
-/// Whether its guard was lost, or no policy selected it until now. A single look may simply have no guards.
+/// Whether the workload should have a guard by now and has none: it was lost, or no policy selected the workload until
+/// now. Never true for the command line, which may run where there are no guards.
 pub fn lacks_a_guard(facts: &Facts, now: Time) -> bool {
     let keeps_guards = facts.access.observer == Observer::Operator;
     keeps_guards && facts.previous.is_none() && now > facts.workload.meta.created + GUARD_GRACE

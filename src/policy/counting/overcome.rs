@@ -1,4 +1,4 @@
-//! A failure that the workload has since overcome is no reason to act, however long the action had been due.
+//! Cancels an action that is still due for a failure, once the workload has recovered from that failure.
 
 use crate::{
     api::{Memory, Seconds, Time},
@@ -8,7 +8,7 @@ use crate::{
 
 const JUST_NOW: Seconds = 5;
 
-/// Their counts stay, so the next failure in the row makes the action due again.
+/// The streaks keep their counts, so the next failure in a row makes the action due again.
 pub(super) fn forget_failures(facts: &Facts, memory: &mut Memory, now: Time) {
     // A workload with no guard may have been exempt from the policy until a moment ago.
     let is_new_to_us = facts.previous.is_none() && facts.access.observer == Observer::Operator;

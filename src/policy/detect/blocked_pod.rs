@@ -133,7 +133,7 @@ fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
     // A run that lasted was work, not part of a loop.
     match exit.filter(|exit| exit.started.known().is_some()) {
         Some(exit) if exit.finished - exit.started > 600 => finding.not_before = exit.finished,
-        // Had we seen it run, that would have stopped the clock.
+        // A reconcile that had seen this run would have reset the clock, so one that missed it does too.
         Some(exit) if exit.finished - exit.started > 10 => finding.not_before = finding.since,
         _ => {}
     }

@@ -41,7 +41,7 @@ fn unavailable(what: impl Into<String>, fix: &'static str) -> Option<Obstacle> {
 }
 
 fn by_objects(claim: &Claim, facts: &ClaimFacts, pod: &Pod, access: &Access) -> Option<Obstacle> {
-    // A pod that has its node keeps the claim from going.
+    // The `pvc-protection` finalizer keeps the claim for a pod that is already scheduled.
     if claim.meta.is_deleting() && pod.node.is_empty() {
         return unavailable("is being deleted", "End the pods that still use it, and create it again");
     }
@@ -82,7 +82,7 @@ fn by_class(claim: &Claim, facts: &ClaimFacts, pod: &Pod, access: &Access) -> Op
         return unavailable("binds only when a scheduler places its pod, and this pod names its node", fix);
     }
     let is_provisioned = facts.class.as_ref().is_some_and(|class| !class.provisioner.is_empty());
-    // Such a volume may be in use now, and be offered again.
+    // A PersistentVolume that is large enough may be bound now, and become available later.
     if is_provisioned || facts.largest_volume.is_some_and(|size| size >= claim.size) {
         return None;
     }

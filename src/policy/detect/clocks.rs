@@ -72,7 +72,7 @@ fn start_of(finding: &Finding, facts: &Facts, memory: &Memory, earliest: Time, n
     let floor = finding.not_before.max(earliest).max(created);
     let pod = finding.pod_name();
     let own = clocks_of(finding.cause, memory).find(|clock| clock.pod == pod);
-    // The pods for which there is no room share the last clock.
+    // Pods beyond `MAX_CLOCKS_PER_CAUSE` share the last clock.
     let stored = own.or_else(|| clocks_of(finding.cause, memory).nth(MAX_CLOCKS_PER_CAUSE - 1));
     let since = match (stored.filter(|clock| clock.since >= floor), finding.estimated) {
         (Some(clock), true) => clock.since,

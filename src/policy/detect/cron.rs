@@ -1,4 +1,4 @@
-//! A CronJob shows the state of its worst active run.
+//! What holds up a CronJob: the findings of its active runs, worst first, or else why it starts no run.
 
 use super::{
     blockers::{Blockers, blockers},

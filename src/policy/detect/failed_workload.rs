@@ -91,7 +91,7 @@ fn shown(facts: &Facts) -> Option<Finding> {
     Some(Finding::new(Cause::named(&previous.cause)?, previous.since?, message.as_str()))
 }
 
-/// A known cause stands when its evidence goes.
+/// The cause that the guard has stored, so that deleting the failed pod does not change the verdict.
 fn settled(facts: &Facts) -> Option<Finding> {
     let previous = facts.previous.as_ref().filter(|status| status.phase == Phase::Failed)?;
     let witness = previous.memory.clocks.first().map(|clock| &clock.pod);

@@ -16,7 +16,8 @@ use crate::{
 
 pub const CONDITION: &str = "ProgressWatched";
 
-/// These last only as long as the process. A `Text` is hashed by its address, which may be used again, so give it as a `str`.
+/// The digests are never stored, so any hasher will do. Pass a `Text` as a `str`: it hashes by its address, which may
+/// be reused.
 fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -149,7 +150,7 @@ fn as_stored(watch: &Watch, facts: &Facts) -> Option<Finding> {
     Some(if is_operator { finding.doubted("its silence is being timed anew") } else { finding })
 }
 
-/// Keeps what has to outlast the operator. `was_restarted` is true once for each restart of ours.
+/// Stores in the guard what must survive a change of leader. `was_restarted` is true once for each restart of ours.
 pub fn remember(facts: &Facts, was_restarted: bool, memory: &mut Memory) {
     memory.progress_stopped.take_if(|stopped| *stopped < newest_pod(facts));
     match watch(facts).map(|watch| pulse(&watch, facts)) {

@@ -14,9 +14,9 @@ use crate::{
     records::{PodFacts, Trouble},
 };
 
-/// Changes to claims and to what is behind them do not reach the workloads that use them.
+/// A change to a claim, its volume or its class triggers no reconcile of the workloads that use it, so they poll.
 const CLAIM_POLL: Seconds = 60;
-/// Nor do changes to the Nodes that they have no pod on.
+/// A change to a Node triggers no reconcile of the workloads that have no pod on it, so they poll.
 const NODE_POLL: Seconds = 180;
 
 /// Returns when to look again.
@@ -44,7 +44,7 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, resources: &EffectiveReso
     for_claims.or((!facts.needs.nodes.is_empty()).then_some(now + NODE_POLL))
 }
 
-/// It began no sooner than the wait, and nothing on record says when.
+/// Dates an inferred finding by the wait that it explains, since nothing on record says when it began.
 fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
     let finding = Finding { since: wait.since, not_before: wait.not_before, patience, ..finding }.estimated();
     match finding.cause {

@@ -28,7 +28,7 @@ const PASSING_TAINTS: &[&str] = &[
     "status-taint.",
     "weave.works/kured",
 ];
-/// How they end, for the agents that taint a node until they run there, and the tools that empty one.
+/// How other such keys end: those of agents that taint a node until they run there, and of tools that drain one.
 const PASSING_ENDS: &[&str] = &["not-ready", "/drain"];
 
 /// The nodes that could take a pod, or what rules the last of them out.

@@ -12,7 +12,7 @@ use crate::{
     records::Pod,
 };
 
-/// For how long something has to not happen.
+/// For how long an inferred cause has to hold, by default, before it is believed.
 pub const PATIENCE: Seconds = 600;
 
 #[derive(Clone)]

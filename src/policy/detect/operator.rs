@@ -56,7 +56,7 @@ fn is_late(facts: &Facts, operator: &Operator) -> bool {
     if is_untouched {
         return true;
     }
-    // A Job may rightly have no pod for ten minutes.
+    // The Job controller may back off for ten minutes, so it is late only if it has not noticed a resumption.
     if operator.kind == Kind::JOB {
         return progress.suspended.is_some();
     }

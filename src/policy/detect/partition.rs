@@ -1,6 +1,7 @@
 //! The partition brake: when most nodes are lost at once, their pods are more likely at work than not.
 //!
-//! The thresholds are the defaults at which Kubernetes' node controller stops evicting, or in a large zone all but stops.
+//! The thresholds are the defaults at which Kubernetes' node controller stops evicting, or in a large zone
+//! all but stops.
 
 use crate::{
     api::{Seconds, Time},
@@ -11,7 +12,7 @@ use crate::{
 const UNHEALTHY_ZONE_PERCENT: usize = 55;
 const UNHEALTHY_ZONE_MIN_NODES: usize = 3;
 
-/// A partition ends through changes to other nodes than a workload's own, which do not reach it.
+/// A partition ends through changes to other Nodes than the workload's own, and those trigger no reconcile of it.
 const POLL: Seconds = 30;
 
 fn is_most(lost: usize, total: usize) -> bool {
@@ -33,7 +34,7 @@ pub fn next_look(facts: &Facts, now: Time) -> Option<Time> {
     nodes.any(|node| node.is_lost() && may_be_cut_off(node, &facts.zones)).then_some(now + POLL)
 }
 
-/// When a partition that the lost node was in came to an end. Nodes come back one by one, and it may be the next.
+/// When the last partition around this lost node ended. Nodes come back one by one, so its loss is timed from then.
 pub(super) fn ended(node: &Node, zones: &Zones) -> Time {
     let all_counts = zones.by_name.get(&node.zone).into_iter().chain([&zones.cluster]);
     all_counts.filter_map(|counts| last_time_most_were_lost(counts, node.since)).max().unwrap_or_default()

@@ -21,7 +21,7 @@ const SCALED_GROUPS: [&str; 4] = [
 pub struct Trial {
     /// As it would be stored.
     pub pod: Arc<Pod>,
-    /// Of a dry run.
+    /// The API server's error, if it refused the pod in a dry run.
     pub refusal: Option<Text>,
     /// What it refers to and does not exist, such as `Secret "db"`.
     pub missing: Vec<String>,

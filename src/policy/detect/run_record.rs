@@ -6,7 +6,7 @@ use crate::{
     policy::{Cause, Facts, finding::Finding, ledger::Ledger},
 };
 
-/// Each one more is a write.
+/// Counting stops here, since each skipped run costs a write of the guard.
 const MAX_SKIPPED: u32 = 100;
 /// How late the CronJob controller may be with a run.
 const LATE: Seconds = 30;
@@ -15,7 +15,7 @@ const FORBIDDEN: &str = "ConcurrencyForbidden";
 #[derive(Default)]
 pub struct Told {
     pub record: RunRecord,
-    /// The same for people.
+    /// The record in words, for the guard's message.
     pub sentences: Vec<String>,
     /// When one more run will have been skipped.
     pub changes_at: Option<Time>,

@@ -22,7 +22,7 @@ const DRIVER_IS_MISSING: [&str; 5] = [
     "network is not ready",
 ];
 const SEVERAL_NODES: usize = 3;
-/// A kubelet that repeats itself is allowed one Event in five minutes.
+/// A warning still holds for this long: two of the five-minute periods to which a kubelet throttles a repeated Event.
 pub const WARNING_LIFETIME: Seconds = 660;
 
 /// Whether an Event that names `a` says anything about `b`. An empty name stands for the whole pod.
@@ -166,7 +166,7 @@ pub fn by_other_warning(facts: &PodFacts, now: Time) -> Option<Finding> {
     keeps_coming.then(|| finding.doubted("the warning may not be what holds the pod up"))
 }
 
-/// An error that names no part of a node, and that this workload alone meets on several, is not theirs.
+/// Stops blaming the nodes for an error that names no part of a node, and that only this workload meets, on several.
 pub fn acquit_nodes(findings: &mut [Finding], facts: &Facts) {
     let cause = Cause::NodeCannotStartPod;
     let is_unproven =

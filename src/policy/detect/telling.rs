@@ -1,6 +1,6 @@
 //! Picks from the end of a failed container's output the lines that tell why it failed.
 //!
-//! The last error decides, unless it only follows from one just before it. One that the program got past is none.
+//! The last error decides, unless it only follows from one just before it. Errors that were survived do not count.
 
 use std::sync::{Arc, LazyLock};
 
@@ -111,7 +111,7 @@ pub fn of(output: &str) -> Option<Told> {
     of_exit(output, 1)
 }
 
-/// The same, where the exit code is known.
+/// Like `of`, for a container whose exit code is known.
 pub fn of_exit(output: &str, code: i32) -> Option<Told> {
     let max_lines_after = if KILLED_OR_TERMINATED.contains(&code) { 0 } else { MAX_LINES_AFTER };
     let all: Vec<_> = output.trim_end().lines().collect();

@@ -22,7 +22,7 @@ pub fn is_unseen(pod: &Pod) -> bool {
     pod.node.is_empty() && pod.condition("PodScheduled").is_none()
 }
 
-/// It compares only the first few shapes of a workload's pods with the Nodes.
+/// Finds why unscheduled pods fit no Node. Only the first `MAX_SHAPES` different sets of demands are compared.
 pub struct Placer<'a> {
     facts: &'a Facts,
     now: Time,
@@ -38,7 +38,7 @@ impl<'a> Placer<'a> {
     pub fn obstacle(&mut self, wait: &Finding, each: &PodFacts) -> Option<(Obstacle, Seconds)> {
         let (pod, facts) = (&each.pod, self.facts);
         let demands = pod.details().demands.as_deref()?;
-        // An autoscaler may be refusing our own term.
+        // An autoscaler's refusal may be due to the node affinity that we added, and then says nothing of the spec.
         let has_our_term = pod.details().changes.as_ref().is_some_and(|changes| !changes.avoided_nodes.is_empty());
         let refusal = self.autoscalers_refusal(each).ok()?.filter(|_| !has_our_term);
         let said = refusal.map(|event| event.message.clone()).unwrap_or_default();

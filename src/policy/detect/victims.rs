@@ -26,7 +26,7 @@ pub fn is_victim(failure: &Finding) -> bool {
 /// The failure of a peer that explains this one.
 pub fn culprit(failure: &Finding, facts: &Facts) -> Option<Finding> {
     let (victim, error) = failure.pod.as_ref().zip(loss_of_peer(failure))?;
-    // What fails after a timeout is its echo.
+    // A peer that fails after a timeout is a result of that timeout, and cannot be its cause.
     let around = failure.since - BEFORE..=failure.since + if error.contains("timeout") { 0 } else { AFTER };
     let peers = facts.pods.iter().filter(|each| {
         let pod = &each.pod;

@@ -44,7 +44,7 @@ pub fn long_init(facts: &Facts, now: Time) -> Option<String> {
     ))
 }
 
-/// When what is said here changes, although no object does.
+/// When `held_back` or `long_init` next gives another answer, although no object changes.
 pub fn next_change(facts: &Facts, now: Time) -> Option<Time> {
     sooner(queued_by(facts), running_init(facts).map(|(since, ..)| since + LONG_INIT), now)
 }

@@ -24,7 +24,7 @@ pub struct Size {
     pub footprint: Footprint,
 }
 
-/// The containers that were killed for their memory, the first first, each with its own limit if it has one.
+/// The `OOMKilled` containers, earliest first, each with its memory limit if it has one.
 pub fn killed(pod: &Pod) -> Vec<(&Text, Option<Quantity>)> {
     let Some(footprint) = &pod.details().footprint else { return Vec::new() };
     let exits = pod.containers.iter().filter_map(|container| Some((&container.name, container.exit()?)));
@@ -103,7 +103,7 @@ fn divide_up(amount: i128, by: i128) -> i128 {
     amount / by + i128::from(amount % by > 0)
 }
 
-/// What a pod fitted at its present size, and so has to fit at a larger one.
+/// The nodes and quotas that hold the pod at its present size, and so must hold it at a larger one.
 struct Bounds<'a> {
     now: &'a Footprint,
     facts: &'a Facts,
@@ -143,7 +143,7 @@ impl<'a> Bounds<'a> {
     fn try_size(&self, container: &Text, present: Quantity, limit: Quantity) -> Result<Size, String> {
         let (mut shape, mut request) = (self.now.shape.clone(), None);
         for own in shape.containers.iter_mut().filter(|each| each.name == *container).map(|each| &mut each.resources) {
-            // In proportion, which keeps the pod's class of service, and its ratio within any LimitRange's.
+            // The request grows in proportion, which keeps the QoS class and any `maxLimitRequestRatio`.
             let raise = |old: Quantity| {
                 let bytes = divide_up(old.whole_units().saturating_mul(limit.whole_units()), present.whole_units());
                 Quantity::of_bytes(divide_up(bytes, MEBIBYTE) * MEBIBYTE).min(limit)

@@ -45,7 +45,7 @@ impl<'a> Room<'a> {
     pub fn is_all_known(&self, demands: &Demands) -> bool {
         let is_known = |each: Option<&ClaimFacts>| match each.and_then(|each| Some((each.claim.as_ref()?, each))) {
             Some((claim, each)) if claim.phase == ClaimPhase::Bound => each.volume.is_some(),
-            // One that waits for a volume made by hand may find its only one on any node.
+            // An unbound claim may match a static PersistentVolume, which may be tied to any one node.
             Some((claim, each)) => !claim.has_node && each.largest_volume.is_none(),
             None => self.facts.access.sees_all(Kind::CLAIM),
         };
@@ -60,7 +60,7 @@ impl<'a> Room<'a> {
         has_a_domain && node_fit::suits(node, demands) && terms.all(|terms| node_fit::meets_any(node, terms))
     }
 
-    /// Of the nodes that take pods now, leaving out `without`. Our own taint is no obstacle on any other.
+    /// The capacity of the nodes that take pods now, less those that `without` matches. Our own taint is ignored.
     pub fn capacity_now(&self, demands: &Demands, without: impl Fn(&Node) -> bool) -> Capacity {
         let is_open = |node: &&Node| {
             let mut taints = node.offer.taints.iter().filter(|taint| taint.key != names::QUARANTINE_TAINT);

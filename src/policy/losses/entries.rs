@@ -1,4 +1,4 @@
-//! Keeps the list of losses short, and its sums as they are.
+//! Adds a loss to a guard's list, and merges entries so that the list stays short and its sums stay the same.
 
 use crate::api::{Loss, Text};
 
@@ -34,7 +34,7 @@ pub fn add(entries: &mut Vec<Loss>, new: Loss) {
     if entries.len() <= MAX_ENTRIES {
         return;
     }
-    // An entry that has lost its node takes the others in first, so that as many as can be keep theirs.
+    // Merging entries of different nodes drops the node's name, so prefer the pair that loses the fewest names.
     let cost = |(earlier, later): &(usize, usize)| {
         let (a, b) = (&entries[*earlier], &entries[*later]);
         let nodes_lost = if a.node == b.node { 0 } else { [a, b].iter().filter(|it| !it.node.is_empty()).count() };

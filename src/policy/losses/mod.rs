@@ -1,7 +1,7 @@
 //! Counts the resources that a workload's failed attempts used, and those that it held while it was stuck.
 //!
-//! The counts are a part of the guard's status, and are written together with the record of what has been counted. So no
-//! restart or change of leader counts anything twice. No action rests on them.
+//! The counts are a part of the guard's status, and are written together with the record of what has been counted. So
+//! no restart or change of leader counts anything twice. No action rests on them.
 
 mod attempts;
 mod entries;

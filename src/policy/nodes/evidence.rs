@@ -40,13 +40,13 @@ impl NodeFacts {
         sightings.nodes.get(&self.name)
     }
 
-    /// Whether it rests on nothing having succeeded on the node, and something has.
+    /// Whether the only evidence is that a retry succeeded elsewhere, and a pod has since succeeded on this node too.
     pub(super) fn is_refuted(&self, fault: &NodeFault, sightings: &Sightings) -> bool {
         let has_a_success = self.sighted(sightings).is_some_and(|it| it.last_success >= fault.time);
         fault.evidence == Some(FaultEvidence::SucceededElsewhere) && has_a_success
     }
 
-    /// Those that its guard holds and those that are new, from after `forgiven`.
+    /// The node's faults that still count: stored or newly sighted, within `WINDOW`, and later than `forgiven`.
     pub(super) fn faults(&self, sightings: &Sightings, forgiven: Time, now: Time) -> Vec<NodeFault> {
         let sighted = self.sighted(sightings);
         let created = self.node.as_ref().map_or(Time::UNKNOWN, |node| node.meta.created);

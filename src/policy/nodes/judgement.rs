@@ -16,7 +16,8 @@ const POLL: Seconds = 5;
 
 #[derive(Debug, Default)]
 pub struct NodeDecision {
-    /// Absent if the node needs no guard. It tells of the taint that the node has, and not of the one that it should have.
+    /// Absent if the node needs no guard. It tells of the taint that the node has, and not of the
+    /// one that it should have.
     pub status: Option<NodeGuardStatus>,
     /// The end of the quarantine that the node should be in.
     pub taint: Option<Time>,
@@ -106,7 +107,7 @@ fn poll_interval(facts: &NodeFacts) -> Seconds {
     POLL * (1 + facts.other_guards.len() as Seconds / 20)
 }
 
-/// One that was only interrupted goes on to its own end.
+/// When the next quarantine ends. One that was only interrupted keeps its original end.
 fn next_end(last: Option<Quarantine>, now: Time) -> Time {
     match last {
         Some(last) if now < last.until => last.until,

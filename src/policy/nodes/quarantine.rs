@@ -11,7 +11,7 @@ use crate::{
 const FIRST_LENGTH: Seconds = 3600;
 pub const MAX_LENGTH: Seconds = 24 * FIRST_LENGTH;
 
-/// Of the quarantine with this number in its row.
+/// The length of a node's `count`th quarantine in a row.
 pub fn length(count: u32) -> Seconds {
     (FIRST_LENGTH << count.saturating_sub(1).min(5)).min(MAX_LENGTH)
 }

@@ -22,10 +22,10 @@ const MAX_MESSAGE_BYTES: usize = 400;
 /// A pod can earn each of the kubelet's other rejections by what it asks for.
 const REJECTIONS_OF_ANY_POD: [&str; 2] = ["UnexpectedAdmissionError", "InvalidNodeInfo"];
 
-/// Each part is by the name of the node.
+/// Each map is keyed by the node's name.
 #[derive(Debug, Default)]
 pub struct Report {
-    /// The most telling on each node. One with no `evidence` is not laid to the node.
+    /// The failure with the strongest evidence on each node. One with no `evidence` is not blamed on the node.
     pub failures: BTreeMap<Text, NodeFault>,
     pub last_successes: BTreeMap<Text, Time>,
     /// The quarantined nodes that it cannot run without, each with the workload's name.
@@ -124,7 +124,7 @@ fn was_in_maintenance(node: &Node, pod: &Pod, time: Time) -> bool {
     has_come_back || notices.any(|notice| notice.time <= time)
 }
 
-/// What lays the failure to the node, whatever became of the workload afterwards.
+/// The evidence that blames the node for the failure, whatever became of the workload afterwards.
 fn own_evidence(each: &PodFacts, finding: &Finding) -> Option<FaultEvidence> {
     match finding.cause {
         Cause::NodeRejectedPod => Some(FaultEvidence::Rejection),

@@ -21,7 +21,7 @@ pub struct Sightings {
     swept: Time,
 }
 
-/// Keeps the most telling fault of each workload, oldest first. Returns whether this is one.
+/// Keeps each workload's latest fault, preferring one with evidence, oldest first. Returns whether `new` was kept.
 pub(super) fn keep(faults: &mut Vec<NodeFault>, new: &NodeFault) -> bool {
     let is_its_workloads = |it: &NodeFault| (&it.namespace, &it.workload) == (&new.namespace, &new.workload);
     let is_no_better = |known: &NodeFault| match (known.evidence, new.evidence) {
@@ -78,7 +78,7 @@ impl Sightings {
         });
     }
 
-    /// Those on which something has failed that is laid to them.
+    /// The nodes that are blamed for at least one failure.
     pub fn faulty_nodes(&self) -> impl Iterator<Item = &Text> {
         self.nodes
             .iter()

@@ -61,7 +61,7 @@ fn is_current_runner(pod: &Pod, status: &PoolStatus) -> bool {
     is_runner(pod) && RunnerOrigin::decode(&pod.details().origin) == Some(status.runner_origin())
 }
 
-/// As from a node whose `NoExecute` taint it does not tolerate, where the next will fare no better.
+/// For example by a `NoExecute` taint that the pod does not tolerate. The next runner would be evicted too.
 fn was_evicted_at_once(pod: &Pod) -> bool {
     pod.details().disruption.as_ref().is_some_and(|told| told.time - pod.meta.created < DEFAULT_MIN_RUN_TIME)
 }

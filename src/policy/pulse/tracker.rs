@@ -19,7 +19,7 @@ const QUIET_LOGS_PER_ROUND: usize = 4;
 /// Beyond two rounds, how long after a container has started its first look may come.
 const JUST_STARTED: Seconds = 5;
 const MIN_INTERVAL: Millis = 250;
-/// Only the newest line's timestamp, then a few lines, and then as many as may be needed to reach the last look.
+/// The lines and bytes to ask for: only the newest timestamp, a few lines, or enough to reach back to the last look.
 const GLANCE: (u32, usize) = (1, 64);
 const FEW: (u32, usize) = (50, 1 << 20);
 const MANY: (u32, usize) = (2000, 1 << 20);
@@ -61,7 +61,7 @@ pub struct Tracker {
     restarted_in: u64,
     signed_in: u64,
     silent: Millis,
-    /// What this round adds to that, if it sees nothing.
+    /// What this round adds to `silent`, if it sees no sign of progress.
     pending: Millis,
     round_began: Millis,
     /// Absent while the clock is stopped.
@@ -74,7 +74,7 @@ impl Watch {
         (shorter.saturating_mul(1000) / ROUNDS_PER_TIMEOUT).max(MIN_INTERVAL)
     }
 
-    /// A workload that asks for a longer timeout than its policy's start gets that for its start too.
+    /// A workload's own timeout also applies to its start, if it is longer than the policy's `startTimeout`.
     fn start_timeout(&self) -> Seconds {
         let own = (self.timeout != self.terms.timeout).then_some(self.timeout);
         self.terms.start_timeout.map_or(self.timeout, |start| start.max(own.unwrap_or_default()))
@@ -149,7 +149,8 @@ impl Tracker {
         let quiet_turns = self.quiet_turns();
         let mut looks = Vec::new();
         for (at, (run, log)) in self.logs.iter_mut().enumerate() {
-            // Every log is looked at when a silence begins and when its time is over. In between, quiet ones take turns.
+            // Every log is looked at when a silence begins and when its time is over. In between,
+            // quiet ones take turns.
             let may_have_news = at as u64 % quiet_turns == round % quiet_turns
                 || log.is_active
                 || log.unreadable.is_some()

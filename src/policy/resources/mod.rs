@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub const CONDITION: &str = "ResourcesValid";
-/// With more LimitRanges that set defaults, not every order is tried, and no violation is claimed if those tried differ.
+/// With more LimitRanges that set defaults, not every order is tried, and no violation is claimed
+/// if those tried differ.
 const MAX_PERMUTED: usize = 4;
 
 #[derive(Clone, Debug)]

@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
         if finding.failed { Time::UNKNOWN } else { finding.since.after(hold) }
     }
 
-    /// What the rule's `count` is held against, given how many findings match it now.
+    /// The number to compare with the rule's `count`, given how many findings match the rule now.
     fn in_a_row(&self, rule_index: usize, rule: &Rule, matching: usize) -> u32 {
         let earlier = self.streaks.length(rule_index);
         match &self.counting {

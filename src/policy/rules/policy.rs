@@ -66,7 +66,7 @@ pub struct Policy {
     pub(super) selector: LabelSelector,
     pub(super) namespace_selector: Option<LabelSelector>,
     kinds: Option<Vec<String>>,
-    /// One of those that names no kind. It may yet be declared, so that is no error.
+    /// An entry of `kinds` that is not a known kind. It may yet be declared, so it is only a warning.
     unknown_kind: Option<String>,
     pub(super) priority: i32,
     /// It is not `overridable`.

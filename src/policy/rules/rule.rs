@@ -71,7 +71,7 @@ fn patterns(field: &str, sources: &Option<Vec<String>>) -> Result<Vec<Regex>, St
     sources.iter().enumerate().map(compile).collect()
 }
 
-/// A pattern may take a line break for what it is, or for a space.
+/// Tries each pattern on the text as it is, and with its line breaks turned into spaces.
 fn any_matches(patterns: &[Regex], text: &str) -> bool {
     let on_one_line = text.replace('\n', " ");
     patterns.iter().any(|pattern| pattern.is_match(text) || pattern.is_match(&on_one_line))
@@ -142,12 +142,12 @@ impl Rule {
         self.criteria.causes.iter().flatten().any(|name| name == cause.name())
     }
 
-    /// Whether someone wrote it for this very cause.
+    /// Whether a user's rule lists this cause in `match.causes`. The recommended rules do not count.
     pub fn names(&self, cause: Cause) -> bool {
         !self.is_recommended && self.lists(cause)
     }
 
-    /// A finding that stands beside the one that it explains is acted on by no rule but one that names it.
+    /// An inferred or refined cause is found beside the finding that it explains, so only a rule that names it may act.
     pub fn only_reports(&self, finding: &Finding) -> bool {
         (finding.cause.is_inferred() || finding.cause.refines().is_some())
             && !finding.failed

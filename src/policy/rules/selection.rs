@@ -41,7 +41,7 @@ fn selects(policy: &Policy, workload: &Workload, namespace_labels: &Labels) -> b
         && policy.selector.selects(&workload.labels)
 }
 
-/// The lowest applies.
+/// The policy with the lowest rank applies.
 fn rank(policy: &Policy) -> impl Ord + use<'_> {
     let key = &policy.meta.key;
     (!policy.binding, key.kind != Kind::JOB_POLICY, Reverse(policy.priority), &key.name)

@@ -1,4 +1,5 @@
-//! The Events that a reconcile calls for: actions, entering or leaving `Stuck` or `Outdated`, and a change of `ResourcesValid`.
+//! The Events that a reconcile calls for: actions, entering or leaving `Stuck` or `Outdated`, a change of
+//! `ResourcesValid`, and what happens to a Node.
 
 use super::history::{NewHistory, RECOVERED, RELEASED};
 use crate::{
@@ -29,8 +30,8 @@ pub struct NewEvent {
     pub occasion: String,
     /// The Node that it is about, if not the workload.
     pub node: Option<Text>,
-    /// It tells of something that has been done, and is true whether or not the status is stored. It is sent before
-    /// that, since the next leader would find nothing new to tell.
+    /// The Event reports an action that has been taken. It is sent before the status is stored, since after a failover
+    /// the next leader would find nothing new to report.
     pub is_of_a_deed: bool,
 }
 

@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-/// A guard whose spec is edited is made anew.
+/// A guard whose spec is edited is made anew, so its `metadata.generation` is always 1.
 const GUARD_GENERATION: i64 = 1;
 const OPERATOR_ALIVE: &str = "OperatorAlive";
 

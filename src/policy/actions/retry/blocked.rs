@@ -47,7 +47,7 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
     Ok(action)
 }
 
-/// Its node may come back, and then the work is lost for nothing, or runs twice.
+/// A lost node may come back. Replacing its pod early would then throw work away, or run it twice.
 fn check_lost_pod_may_go(matched: &RuleMatch, owner: &Workload) -> Result<(), Hold> {
     let RuleMatch { finding, rule } = matched;
     let may_act_early = rule.names(Cause::NodeLost) || owner.protection().is_some_and(Protection::names_retry);

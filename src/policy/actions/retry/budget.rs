@@ -32,13 +32,13 @@ fn budget(facts: &Facts) -> u32 {
     facts.policy().free_retry_budget(pods_at_once(facts.pod_sets()))
 }
 
-/// For a retry that is granted at once, with no chance to store the guard first. Without a guard, which holds the count,
-/// nothing would bound the retries.
+/// The free retries left, for a grant that cannot wait for the guard to be stored. A workload that lacks its guard has
+/// none, since the guard holds the count.
 pub fn left(facts: &Facts, now: Time) -> u32 {
     if lacks_a_guard(facts, now) { 0 } else { unused(facts) }
 }
 
-/// Only the pods that are marked for a free retry need to be among the facts.
+/// How much of `maxFreeRetries` is left. Of the pods, `facts` need hold only those marked for a free retry.
 pub fn unused(facts: &Facts) -> u32 {
     let marked: Vec<_> = facts.pods().filter(|pod| pod.has_retry_mark()).collect();
     let ledger = Ledger::load(facts.memory());

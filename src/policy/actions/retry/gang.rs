@@ -1,4 +1,4 @@
-//! A gang of Jobs that would restart as a whole must still do so, but at no charge.
+//! When a pod's failure calls for a free restart of its whole gang, such as a JobSet, and when that restart is safe.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::{
 const OUT_OF_RETRIES: (&str, &str) = ("BackoffLimitExceeded", "Job has reached the specified backoff limit");
 const OUT_OF_INDEXES: (&str, &str) =
     ("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes");
-/// A Job that fails later than this after one of its pods has failed for another.
+/// A pod's failure is taken to have failed its Job only if the Job ended within this time of it.
 const LAST_STRAW: Seconds = 5;
 /// A restart follows its failure within seconds, and then takes the peers down within their grace period.
 const SAME_INCIDENT: Seconds = 120;
@@ -97,7 +97,7 @@ fn job_failure(pod: &Pod, job: &Workload, terms: &JobTerms) -> Option<(&'static 
     } else if job.progress.failed.saturating_add(others) >= terms.backoff_limit {
         Some(OUT_OF_RETRIES)
     } else {
-        // Otherwise the other indexes go on, and the gang may yet succeed.
+        // While `maxFailedIndexes` has room, the other indexes go on, and the gang may yet succeed.
         (fails_index && terms.indexes_to_spare == Some(0)).then_some(OUT_OF_INDEXES)
     }
 }

@@ -1,7 +1,8 @@
 //! The retry of a workload that has hung: all its pods are made anew, as one retry.
 //!
-//! A gang of Jobs restarts itself when asked. A Job's pods are let go of and deleted. Any other kind is suspended and
-//! resumed. The first write leaves a mark, from which the rest follows whatever the rules and the mode are by then.
+//! A gang of Jobs restarts itself when asked. A Job's pods lose their tracking finalizer and are deleted. Any other
+//! kind is suspended and resumed. The first write leaves a mark, and `rest_of_restart` finishes from that mark even if
+//! the rules or the mode have changed.
 
 use std::sync::Arc;
 
@@ -75,7 +76,7 @@ pub fn marked_pod(facts: &Facts) -> Option<&Arc<Pod>> {
 
 /// What is left to do of a restart that has begun, and when to look again.
 pub fn rest_of_restart(facts: &Facts, now: Time) -> (Vec<Action>, Option<Time>) {
-    // No pod is deleted until all are let go of, so that no replacement is taken for one of them.
+    // No pod is deleted until all have lost their finalizer, or a replacement could be mistaken for a hung peer.
     if let Some(marked) = marked_pod(facts) {
         let peers = facts.pods().filter(|pod| pod.is_live() && pod.tracked && pod.meta.owner == marked.meta.owner);
         let peers: Vec<_> = peers.take(MAX_PEERS_PER_RECONCILE).cloned().map(Action::LetGo).collect();

@@ -55,8 +55,8 @@ pub fn method(cause: Cause, before: &Pod, failed: &Pod, facts: &Facts) -> Result
     Ok(if keeps_index_counts { Method::JobRule } else { Method::Untrack })
 }
 
-/// For a running container that we are about to stop. Nobody can tell with which code it will exit, and the Job controller
-/// applies a rule that fails the Job even to a pod that it no longer counts.
+/// For a running container that we are about to stop. Nobody can tell with which code it will exit, and the Job
+/// controller applies a rule that fails the Job even to a pod that it no longer counts.
 pub(super) fn check_any_exit_is_safe(pod: &Pod, facts: &Facts) -> Result<(), String> {
     let mut rules =
         facts.owner_of(pod).and_then(|job| job.job_terms.as_ref()).into_iter().flat_map(|terms| &terms.rules);
@@ -71,7 +71,8 @@ pub(super) fn check_any_exit_is_safe(pod: &Pod, facts: &Facts) -> Result<(), Str
     Ok(())
 }
 
-/// For a pod that has failed unmarked. Only a restart can make up for that, whether or not the pod had started.
+/// For a pod that the webhook did not mark. Once a Job's pod is `Failed`, only its gang's restart can spare the charge,
+/// so the pod is treated as if it had started.
 pub(super) fn method_after_the_fact(finding: &Finding, pod: &Pod, facts: &Facts) -> Result<Method, String> {
     let is_of_job = facts.owner_of(pod).is_some_and(|owner| owner.job_terms.is_some());
     if pod.phase != PodPhase::Failed || !is_of_job {
@@ -107,7 +108,7 @@ fn job_makes_no_more_pods(job: &Workload, terms: &JobTerms, facts: &Facts) -> bo
     terms.completions.is_none() && (terms.succeeded > 0 || facts.pods().any(has_succeeded))
 }
 
-/// Whether a rule of the Job's own matches the pod, once that has our conditions.
+/// Whether a rule of the Job's `podFailurePolicy` will match the pod once we have added our conditions to it.
 fn matches_pod(rule: &PodFailureRule, pod: &Pod, cause: Cause) -> bool {
     let Some(codes) = &rule.exit_codes else {
         let is_ours = |r#type: &str| {

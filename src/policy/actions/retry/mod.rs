@@ -1,7 +1,8 @@
 //! `Retry`: replace a pod, or restart its gang, at no cost to the workload's own budget.
 //!
-//! A pod that fails gets its retry from the webhook, in the write that fails it (`policy::admission`). One that is
-//! deleted, and a gang's restart, are `urgent`. One that is `blocked` can wait for the rate limit.
+//! A pod that fails gets its retry from the webhook, in the write that fails it (`policy::admission`). The retry of a
+//! deleted pod, and a gang's restart after a failure, race a controller (`urgent`). The retry of a pod that is
+//! `blocked`, or of a workload that has `hung`, can wait for the rate limit.
 
 mod blocked;
 mod budget;

@@ -7,7 +7,7 @@ use crate::{
     records::PodFacts,
 };
 
-/// After which Kubernetes gives up a pod on a lost node.
+/// The `tolerationSeconds` that a pod gets by default for an unreachable node.
 const DEFAULT_TOLERATION: Seconds = 300;
 
 /// Returns the deletions that are due, and when the next is.

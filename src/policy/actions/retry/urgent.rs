@@ -45,7 +45,7 @@ fn is_candidate(each: &PodFacts, facts: &Facts) -> bool {
     if facts.restarting_gang().is_none() {
         return is_about_to_be_charged(pod, facts);
     }
-    // Otherwise its Job waits for it to end, and it may yet succeed, or meet a rule of the Job's own.
+    // A terminating pod is not lost while its Job waits for it: it may yet succeed, or match the `podFailurePolicy`.
     let is_given_up =
         facts.owner_of(pod).and_then(|job| job.job_terms.as_ref()).is_some_and(|terms| terms.charges_terminating)
             || each.node.as_ref().is_some_and(|node| node.is_lost());

@@ -1,4 +1,4 @@
-//! Finished work is never done again.
+//! Whether a pod has finished its work, which no retry may do again.
 
 use crate::{
     policy::Policy,
