@@ -19,7 +19,7 @@ use crate::{
         pool::{Pool, PoolDecision},
         pulse::Reading,
     },
-    records::{Key, Kind, Pod, Scope, log},
+    records::{Key, Kind, Pod, Scope, Workload, log},
     webhook::changes,
 };
 
@@ -211,7 +211,10 @@ impl World {
             Action::SetActive { admission, active, revision } => {
                 (&admission.meta.key, patches::activation(*active, *revision))
             }
-            Action::Suspend { mark, .. } | Action::Resume(mark) => (&key, adapter.restart_by_suspension_patch(mark)),
+            Action::Suspend { mark, .. } | Action::Resume(mark) => {
+                let workload = self.store().get::<Workload>(&key).unwrap().clone();
+                (&key, adapter.restart_by_suspension_patch(mark, &workload))
+            }
             Action::Untrack { pod, cause, message, rule } => {
                 let conditions = patches::pod_conditions(cause.name(), message, Some(rule), self.now);
                 (&pod.meta.key, json!({"metadata": {"finalizers": null}, "status": {"conditions": conditions}}))

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::{Text, Time},
     policy::{
-        self, Access, Facts, Observer, Schedule,
+        self, Access, Children, Facts, Observer, Schedule,
         liveness::{self, Operator, Probe},
         pool::Pool,
     },
@@ -67,7 +67,7 @@ impl Store {
             // A Job whose own owner cannot be seen has no policy, but still has our side effects to be cured.
             None => Facts { workload: workload.clone(), access: access.clone(), ..Facts::default() },
         };
-        facts.children = self.children_of(&facts.workload);
+        facts.children = Children::new(self.children_of(&facts.workload));
         let marked = facts.family().flat_map(|member| self.marked_pods(&member.meta));
         facts.pods = marked.map(|pod| PodFacts { pod: pod.clone(), ..PodFacts::default() }).collect();
         facts.operators = self.operators(&facts);
@@ -94,14 +94,14 @@ impl Store {
         let (top, key) = (guarded.workload, &guarded.workload.meta.key);
         let mut facts = self.outline(guarded, access, now);
         if key.kind != Kind::CRON_JOB {
-            facts.children = self.children_of(top);
+            facts.children = Children::new(self.children_of(top));
         }
         let family: Vec<_> = facts.family().cloned().collect();
         for member in &family {
             // A JobSet's restart leaves pods of an earlier Job of the same name, and their ends still count.
             let is_ours = |pod: &&Arc<Pod>| {
                 if pod.tie_key().is_some_and(|tied| tied == member.meta.key) {
-                    let is_a_members = family.iter().any(|other| pod.meta.belongs_to(&other.meta));
+                    let is_a_members = pod.meta.belongs_to(&top.meta) || facts.children.owner_of(&pod.meta).is_some();
                     return pod.is_tied_to(&member.meta) && !is_a_members;
                 }
                 pod.meta.belongs_to(&member.meta)

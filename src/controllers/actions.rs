@@ -109,7 +109,8 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
             format!("kept pod {} from being charged for its restart", pod.name())
         }
         Action::Suspend { mark, .. } | Action::Resume(mark) => {
-            update_and_disown(workload, adapter(workload, context)?.restart_by_suspension_patch(mark), context).await?;
+            let patch = adapter(workload, context)?.restart_by_suspension_patch(mark, &facts.workload);
+            update_and_disown(workload, patch, context).await?;
             format!("{} it, to restart it", if mark.resumed { "resumed" } else { "suspended" })
         }
         Action::DeleteRunner { pod, cause } => {

@@ -6,6 +6,7 @@ use super::{Adapter, Failure, declared_patch::DeclaredPatch};
 use crate::{
     api::{Parked, PodFailure, RestartMark, Revision, StoppedBy, Text, Time, names},
     json::Json,
+    records::Workload,
 };
 
 impl Adapter {
@@ -21,9 +22,10 @@ impl Adapter {
     }
 
     /// One half of a restart: the suspension, or what undoes it. As for parking, the mark goes in the same write.
-    pub fn restart_by_suspension_patch(&self, mark: &RestartMark) -> Value {
+    pub fn restart_by_suspension_patch(&self, mark: &RestartMark, workload: &Workload) -> Value {
         let declared = if mark.resumed { &self.actions.resume } else { &self.actions.suspend };
-        with_annotations(declared.as_ref(), json!({names::RESTART: json!(mark).to_string()}))
+        let declared = declared.as_ref().filter(|_| !workload.suspended_by_owner);
+        with_annotations(declared, json!({names::RESTART: json!(mark).to_string()}))
     }
 
     /// `suspended_by` is who suspended the workload, if it is suspended. Only our own suspension is undone.

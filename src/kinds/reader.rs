@@ -18,9 +18,10 @@ impl Adapter {
     pub fn workload(&self, meta: Meta, object: &Value) -> Workload {
         let mut workload = Workload { progress: common::progress(object), ..common::workload(meta, object) };
         workload.suspended = self.actions.suspend.as_ref().is_some_and(|patch| patch.found_in(object).is_some());
-        workload.suspended_by_owner =
-            workload.parked.as_ref().is_some_and(|mark| self.was_suspended_again(object, mark.since));
         let mut remarks = common::remarks(object);
+        let restart = remarks.restart.as_ref().filter(|mark| !mark.resumed);
+        let suspended_by_us = workload.parked.as_ref().map(|mark| mark.since).or(restart.map(|mark| mark.time));
+        workload.suspended_by_owner = suspended_by_us.is_some_and(|since| self.was_suspended_again(object, since));
         if let Some(declaration) = &self.declaration {
             let read = match &self.error {
                 Some(error) => Err(error.clone()),

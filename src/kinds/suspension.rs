@@ -15,9 +15,9 @@ fn is_ours(entry: &Value) -> bool {
 }
 
 impl Adapter {
-    /// Whether someone else has also suspended a workload that we parked. Only `managedFields` show that, since
+    /// Whether someone else has also suspended a workload that we suspended. Only `managedFields` show that, since
     /// `suspend` was already true.
-    pub(super) fn was_suspended_again(&self, object: &Value, parked_at: Time) -> bool {
+    pub(super) fn was_suspended_again(&self, object: &Value, suspended_at: Time) -> bool {
         let Some(suspend) = &self.actions.suspend else { return false };
         let applied = serde_json::from_str(object["metadata"]["annotations"][LAST_APPLIED].str()).unwrap_or_default();
         let (applied_suspends, paths) = (suspend.found_in(&applied).is_some(), suspend.paths());
@@ -27,7 +27,7 @@ impl Adapter {
             let manages =
                 |path: &Vec<&str>| path.iter().fold(fields, |it, field| &it[format!("f:{field}")]).is_object();
             let has_applied = fields["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object();
-            paths.iter().all(manages) || has_applied && applied_suspends && entry["time"].time() >= parked_at
+            paths.iter().all(manages) || has_applied && applied_suspends && entry["time"].time() >= suspended_at
         })
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Cause,
+    Cause, Children,
     attempt::Attempt,
     ledger,
     liveness::Operator,
@@ -79,7 +79,7 @@ pub struct Facts {
     /// The guard's status after the last reconcile.
     pub previous: Option<Arc<GuardStatus>>,
     /// Workloads between this one and its pods, such as a JobSet's Jobs.
-    pub children: Vec<Arc<Workload>>,
+    pub children: Children,
     pub pods: Vec<PodFacts>,
     /// The pods that we have withdrawn. They are not among `pods`.
     pub withdrawn: Vec<Arc<Pod>>,
@@ -194,11 +194,11 @@ impl Facts {
 
     /// The workload and its children.
     pub fn family(&self) -> impl Iterator<Item = &Arc<Workload>> {
-        std::iter::once(&self.workload).chain(&self.children)
+        std::iter::once(&self.workload).chain(self.children.iter())
     }
 
     pub fn owner_of(&self, pod: &Pod) -> Option<&Arc<Workload>> {
-        self.family().find(|workload| pod.meta.belongs_to(&workload.meta))
+        if pod.meta.belongs_to(&self.workload.meta) { Some(&self.workload) } else { self.children.owner_of(&pod.meta) }
     }
 
     /// Whether nothing but a label, which anyone can set, ties the pod to the workload.

@@ -7,6 +7,7 @@ mod actions;
 pub mod admission;
 mod attempt;
 mod cause;
+mod children;
 mod counting;
 mod decision;
 mod detect;
@@ -36,6 +37,7 @@ mod tests;
 pub use actions::{Action, Evidence, Method};
 pub use attempt::Attempt;
 pub use cause::Cause;
+pub use children::Children;
 pub use counting::{lacks_a_guard, uncounted_restart};
 pub use decision::{Decision, decide};
 pub use detect::{

@@ -16,7 +16,7 @@ pub struct Workload {
     pub parked: Option<Box<Parked>>,
     pub revision: Option<Box<Revision>>,
     pub suspended: bool,
-    /// Whether its owner has asked for it to be suspended since it was parked.
+    /// Whether its owner has asked for it to be suspended since we suspended it.
     pub suspended_by_owner: bool,
     /// A controller other than the kind's own operator.
     pub managed_by: Text,

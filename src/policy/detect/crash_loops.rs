@@ -1,5 +1,7 @@
 //! Why a container is restarted again and again. Each such finding is added beside that of the loop, if there is one.
 
+use std::collections::HashMap;
+
 use super::{
     failed_pod::{about_output, explain_exit},
     message::{about_pod, exit_phrase},
@@ -20,14 +22,14 @@ const PROBE: Row = row(&[], Cause::KilledByProbe, "Correct the probe, or remove 
 
 pub fn add(findings: &mut Vec<Finding>, facts: &Facts, now: Time) {
     let restarted = facts.pods.iter().filter(|each| each.pod.is_live() && !each.pod.has_no_restarts());
-    for each in restarted {
-        let is_its_loop = |it: &&Finding| it.cause == Cause::CrashLooping && it.pod_name() == *each.pod.name();
-        let found = match findings.iter().find(is_its_loop) {
-            Some(looping) => reason_for(looping, each),
-            None => each.pod.containers.iter().find_map(|container| slow_loop(container, each, now)),
-        };
-        findings.extend(found);
-    }
+    let loops = findings.iter().filter(|finding| finding.cause == Cause::CrashLooping);
+    let loops: HashMap<_, _> = loops.map(|finding| (finding.pod_name(), finding)).collect();
+    let explain = |each: &PodFacts| match loops.get(each.pod.name()) {
+        Some(looping) => reason_for(looping, each),
+        None => each.pod.containers.iter().find_map(|container| slow_loop(container, each, now)),
+    };
+    let found: Vec<_> = restarted.filter_map(explain).collect();
+    findings.extend(found);
 }
 
 fn last_probe<'a>(facts: &'a PodFacts, container: &Text) -> Option<&'a Event> {

@@ -44,9 +44,11 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, resources: &EffectiveReso
     for_claims.or((!facts.needs.nodes.is_empty()).then_some(now + NODE_POLL))
 }
 
-/// Dates an inferred finding by the wait that it explains, since nothing on record says when it began.
+/// Dates an inferred finding by the wait that it explains, since nothing on record says when it began. It is no more
+/// certain than that wait.
 fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
-    let finding = Finding { since: wait.since, not_before: wait.not_before, patience, ..finding }.estimated();
+    let Finding { since, not_before, last_confirmed, doubt, .. } = *wait;
+    let finding = Finding { since, not_before, last_confirmed, doubt, patience, ..finding }.estimated();
     match finding.cause {
         Cause::Unknown | Cause::NodeCannotStartPod => finding.doubted("that may not be what holds the pod up"),
         _ if finding.raw.contains("already used by pod") => finding.doubted("the pod that has the volume may yet end"),

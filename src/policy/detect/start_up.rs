@@ -182,6 +182,6 @@ pub fn acquit_nodes(findings: &mut [Finding], facts: &Facts) {
         let what = "cannot start, with an error that this workload alone meets on several nodes";
         let fix = row(&[], Cause::Unknown, "Look for what sets its pod template apart");
         let acquitted = about_pod(pod, &finding.container, what, &finding.raw, fix, finding.since);
-        *finding = Finding { estimated: finding.estimated, not_before: finding.not_before, ..acquitted };
+        (finding.cause, finding.message) = (acquitted.cause, acquitted.message);
     }
 }

@@ -126,16 +126,22 @@ fn a_stored_clock_does_not_span_work_that_was_done_while_nobody_looked() {
 }
 
 #[test]
-fn a_missing_volume_fails_a_job_only_once_the_kubelet_has_tried_again_after_for() {
-    let rule = merged(on_cause("MissingReference", "Fail"), json!({"for": "5m"}));
-    let (mut world, job) = started_job(enforce(json!({"rules": [rule]})), json!({}));
-    let pod = world.add_pod(&job, "p", waiting("ContainerCreating", ""));
-    world.add_event(&pod, "FailedMount", "MountVolume.SetUp failed for volume \"v\" : configmap \"late\" not found");
-    let event = world.objects.values().find(|it| it["kind"] == "Event").map(key_of).unwrap();
-    world.decide(&job);
-    world.wait(250).edit(&event, json!({"firstTimestamp": START, "lastTimestamp": START + 250}));
-    let decision = world.wait(55).decide(&job);
-    assert!(decision.actions.is_empty() && decision.awaits_confirmation, "{decision:?}");
-    world.wait(67).edit(&event, json!({"lastTimestamp": START + 372}));
-    assert_eq!(outcome(&world.decide(&job)), "Fail Delayed");
+fn a_failed_mount_fails_a_job_only_once_the_kubelet_has_tried_again_after_for() {
+    let rows = [
+        ("MissingReference", "MountVolume.SetUp failed for volume \"v\" : configmap \"late\" not found"),
+        ("VolumeUnavailable", "MountVolume.SetUp failed for volume \"v\" : mount.nfs: access denied by server"),
+    ];
+    for (cause, message) in rows {
+        let rule = merged(on_cause(cause, "Fail"), json!({"for": "30m"}));
+        let (mut world, job) = started_job(enforce(json!({"rules": [rule]})), json!({}));
+        let pod = world.add_pod(&job, "p", waiting("ContainerCreating", ""));
+        world.add_event(&pod, "FailedMount", message);
+        let event = world.objects.values().find(|it| it["kind"] == "Event").map(key_of).unwrap();
+        world.decide(&job);
+        world.wait(1750).edit(&event, json!({"firstTimestamp": START, "lastTimestamp": START + 1750}));
+        let decision = world.wait(55).decide(&job);
+        assert!(decision.actions.is_empty() && decision.awaits_confirmation, "{cause}: {decision:?}");
+        world.wait(67).edit(&event, json!({"lastTimestamp": START + 1872}));
+        assert_eq!(outcome(&world.decide(&job)), "Fail Delayed", "{cause}");
+    }
 }

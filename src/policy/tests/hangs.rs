@@ -152,6 +152,20 @@ fn another_kind_is_suspended_and_resumed_until_three_restarts_have_brought_no_pr
 }
 
 #[test]
+fn a_restart_undoes_no_suspension_that_the_owner_has_applied_meanwhile() {
+    let mut world = world_with(on_cause("NoProgress", "Retry"));
+    let job = world.add(pytorch_job("train", json!({"status": {"startTime": START}})));
+    start_pods(&mut world, &job);
+    hang(&mut world, &job, true);
+    assert_eq!(actions_until_none(&mut world, &job), "Suspend");
+    let applied = json!({"manager": "flux", "fieldsV1": {"f:spec": {"f:runPolicy": {"f:suspend": {}}}}});
+    world.edit(&key_of(&job), json!({"metadata": {"managedFields": [applied]}}));
+    world.objects.retain(|_, object| object["kind"] != "Pod");
+    assert_eq!(actions_until_none(&mut world, &job), "Resume");
+    assert_eq!(world.objects[&key_of(&job)]["spec"]["runPolicy"]["suspend"], true);
+}
+
+#[test]
 fn a_job_set_is_restarted_once_and_a_trainers_status_is_a_sign() {
     let mut world = world_with(on_cause("NoProgress", "Retry"));
     let train = world.add(object("trainer.kubeflow.org/v1alpha1", "TrainJob", "set", json!({})));

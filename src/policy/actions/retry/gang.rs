@@ -1,6 +1,6 @@
 //! When a pod's failure calls for a free restart of its whole gang, such as a JobSet, and when that restart is safe.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use regex::Regex;
 
@@ -111,13 +111,16 @@ fn applies(rule: &GangRule, role: &Text, (reason, message): (&str, &str)) -> boo
 
 /// Whether the Jobs that its success depends on have finished their work, even if their status does not say so yet.
 fn is_done(terms: &GangTerms, facts: &Facts) -> bool {
-    let finished: Vec<_> =
-        facts.pods().filter(|pod| !pod.meta.is_deleting() && has_finished_work(pod, facts.policy())).collect();
+    let finished = facts.pods().filter(|pod| !pod.meta.is_deleting() && has_finished_work(pod, facts.policy()));
+    let mut finished_by_job = HashMap::<_, u32>::new();
+    for job in finished.filter_map(|pod| facts.owner_of(pod)) {
+        *finished_by_job.entry(&job.meta.key).or_default() += 1;
+    }
     let mut done = 0;
     for (workload, job) in present_jobs(terms, facts) {
         let roles = &terms.success.roles;
         let is_target = roles.is_empty() || job.member.as_ref().is_some_and(|member| roles.contains(&member.role));
-        let by_pods = finished.iter().filter(|pod| pod.meta.belongs_to(&workload.meta)).count() as u32;
+        let by_pods = finished_by_job.get(&workload.meta.key).copied().unwrap_or(0);
         let has_completed = workload.end().is_some_and(|end| !end.failed);
         let needed = if job.has_success_policy { 1 } else { job.completions.unwrap_or(1) };
         done += u32::from(is_target && (has_completed || job.succeeded.max(by_pods) >= needed));
