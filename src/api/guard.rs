@@ -1,5 +1,6 @@
 //! `JobGuard`: the verdict on one workload, and its evidence.
 
+use internment::ArcIntern;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -130,7 +131,8 @@ pub struct GuardStatus {
     pub revision: u32,
     /// What the API server would give the workload's pods.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources: Option<Resources>,
+    #[schemars(with = "Option<Resources>")]
+    pub resources: Option<ArcIntern<Resources>>,
     /// The resources that its failed attempts used, and that it held while it was `Stuck`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost: Option<Box<LostTime>>,
@@ -158,7 +160,6 @@ impl GuardStatus {
         self.history.shrink_to_fit();
         self.conditions.shrink_to_fit();
         self.memory.clocks.shrink_to_fit();
-        self.resources.iter_mut().for_each(|resources| resources.pod_sets.shrink_to_fit());
         self
     }
 
@@ -233,7 +234,7 @@ pub struct HistoryEntry {
     pub decision: Option<ActionStatus>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Resources {
     /// One entry for each pod template.
@@ -245,7 +246,7 @@ pub struct Resources {
     pub frozen: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct PodSetResources {
     /// The replicated job, replica type or Ray group, or `main`.
     pub name: Text,

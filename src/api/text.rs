@@ -25,7 +25,9 @@ impl Text {
     }
 
     fn new(raw: &str, is_unwanted: fn(char) -> bool, limit: usize) -> Self {
-        let clean: Cow<str> = if raw.contains(is_unwanted) { raw.replace(is_unwanted, " ").into() } else { raw.into() };
+        // Nearly all text is printable ASCII, which is far quicker to tell.
+        let is_clean = raw.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !raw.contains(is_unwanted);
+        let clean: Cow<str> = if is_clean { raw.into() } else { raw.replace(is_unwanted, " ").into() };
         let text = Self::abridge(clean.trim(), limit);
         Self((!text.is_empty()).then(|| ArcIntern::from_ref(&*text)))
     }

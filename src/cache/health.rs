@@ -61,9 +61,13 @@ struct Entry {
 
 impl Entry {
     /// A watch that is too far behind is lost even if nothing has failed, as after the process was frozen.
-    fn state(&self) -> WatchState {
-        let is_overdue = self.state == WatchState::Live && self.current_at.elapsed() >= MAX_STALENESS;
+    fn state_at(&self, now: Instant) -> WatchState {
+        let is_overdue = self.state == WatchState::Live && now.duration_since(self.current_at) >= MAX_STALENESS;
         if is_overdue { WatchState::Lost(self.current_at) } else { self.state }
+    }
+
+    fn state(&self) -> WatchState {
+        self.state_at(Instant::now())
     }
 
     fn is_blind(&self) -> bool {
@@ -169,10 +173,10 @@ impl Health {
     ///
     /// A lost watch is trusted if it was current within `tolerance`.
     pub fn access(&self, scope: &Scope, tolerance: Duration) -> Result<Access, (Kind, WatchState)> {
-        let (mut complete, mut hidden) = (Vec::new(), Vec::new());
+        let (mut complete, mut hidden, now) = (Vec::with_capacity(self.entries.len()), Vec::new(), Instant::now());
         for (watch, entry) in self.entries.iter().filter(|(watch, _)| watch.scope.overlaps(scope)) {
             let is_essential = ESSENTIAL.contains(&watch.kind);
-            let state = entry.state();
+            let state = entry.state_at(now);
             match state {
                 WatchState::Live => complete.push(watch.kind),
                 WatchState::Absent if !is_essential => complete.push(watch.kind),

@@ -26,7 +26,7 @@ pub fn set_roles(workload: &mut Workload, roles: &[Role]) {
     let set = |role: &Role| PodSet {
         name: role.name.into(),
         count: role.count,
-        shape: shape(&role.template["spec"]),
+        shape: shape(&role.template["spec"]).into(),
         protection: role.protection,
     };
     workload.pod_sets = roles.iter().map(set).collect();

@@ -289,7 +289,7 @@ impl Default for Kind {
 
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        std::ptr::eq(self.0, other.0) || (self.name, self.group) == (other.name, other.group)
     }
 }
 

@@ -3,14 +3,14 @@
 use super::Demands;
 use crate::api::{ResourceList, Text};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Requirements {
     pub requests: ResourceList,
     pub limits: ResourceList,
 }
 
 /// What LimitRanges and ResourceQuotas see of a pod template.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodShape {
     /// Init containers first, in their order.
     pub containers: Vec<ContainerShape>,
@@ -23,14 +23,14 @@ pub struct PodShape {
     pub is_pinned: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ContainerShape {
     pub name: Text,
     pub kind: ContainerKind,
     pub resources: Requirements,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ContainerKind {
     #[default]
     Main,

@@ -1,5 +1,7 @@
 //! A workload of any kind, in the one shape that the policy module knows.
 
+use internment::ArcIntern;
+
 use super::{CronTerms, Fingerprint, GangTerms, Guard, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
 use crate::api::{JobGuard, JobGuardSpec, Parked, RestartMark, Revision, Text, Time, WorkloadRef};
 
@@ -155,7 +157,8 @@ pub struct PodSet {
     pub name: Text,
     /// How many run at once.
     pub count: u32,
-    pub shape: PodShape,
+    /// Workloads of the same shape share one.
+    pub shape: ArcIntern<PodShape>,
     /// Present if these pods are run by a Job.
     pub protection: Option<Protection>,
 }

@@ -5,6 +5,8 @@ mod quota;
 
 use limit_range::PodLevel;
 
+use internment::ArcIntern;
+
 use super::{Cause, Facts, finding::Finding};
 use crate::{
     api::{Conditions, PodSetResources, ResourceList, Resources, Text, Time, Truth},
@@ -186,7 +188,7 @@ impl EffectiveResources {
     }
 
     /// The guard's `status.resources`: these figures while the workload waits, and those of its admission afterwards.
-    pub fn report(&self, facts: &Facts) -> Option<Resources> {
+    pub fn report(&self, facts: &Facts) -> Option<ArcIntern<Resources>> {
         let workload = &facts.workload;
         let previous = facts.previous.as_ref().and_then(|status| status.resources.as_ref());
         let was_frozen = previous.is_some_and(|resources| resources.frozen);
@@ -209,6 +211,6 @@ impl EffectiveResources {
             set
         };
         let pod_sets: Vec<_> = self.sets.iter().map(settle).collect();
-        (!pod_sets.is_empty()).then_some(Resources { pod_sets, total, frozen })
+        (!pod_sets.is_empty()).then(|| Resources { pod_sets, total, frozen }.into())
     }
 }
