@@ -23,6 +23,12 @@ struct Reader<'a> {
     snapshot: Snapshot,
 }
 
+/// etcd has no index of labels or fields, so a selection from it takes a walk through the whole namespace. The API
+/// server's cache, which the operator's watches are fed from too, answers at once.
+fn from_cache() -> ListParams {
+    ListParams::default().match_any()
+}
+
 fn by_name(field: &str, names: impl IntoIterator<Item = Text>) -> Vec<ListParams> {
     let names = BTreeSet::from_iter(names);
     if names.len() > MAX_SELECTIONS {
@@ -58,7 +64,7 @@ pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Sna
     let is_on_its_own = |job: &&Arc<Workload>| job.meta.owner.as_ref().is_none_or(|it| it.kind == Kind::CRON_JOB);
     let Some(job) = reader.snapshot.store.get::<Workload>(key).filter(is_on_its_own).cloned() else { return Ok(None) };
 
-    let labelled = |label: &str| vec![ListParams::default().labels(&format!("{label}={}", job.meta.uid))];
+    let labelled = |label: &str| vec![from_cache().labels(&format!("{label}={}", job.meta.uid))];
     let cron_job = job.meta.owner_key();
     let guards = cron_job.iter().chain([key]).map(|it| it.guard().name);
     let mut own = vec![
@@ -121,7 +127,7 @@ async fn read_neighbours(reader: &mut Reader<'_>, own: &[Arc<Pod>]) -> anyhow::R
     let mut neighbours = Vec::new();
     for selection in by_name("spec.nodeName", nodes) {
         let fields = selection.field_selector.iter().map(String::as_str).chain(["status.phase=Pending"]);
-        let pending = ListParams::default().fields(&fields.collect::<Vec<_>>().join(","));
+        let pending = from_cache().fields(&fields.collect::<Vec<_>>().join(","));
         neighbours.extend(reader.cluster.list(Kind::POD, &reader.scope, pending).await?);
     }
     neighbours.retain(|pod| store.record(&pod.meta().key).is_none());

@@ -142,7 +142,9 @@ impl Cluster {
         scope: &Scope,
         selectors: ListParams,
     ) -> impl Stream<Item = Result<Vec<Record>, Error>> + use<> {
-        let first = (self.api(kind, scope), self.registry.clone(), selectors.limit(PAGE_SIZE));
+        // With a limit, kube leaves out the version that asks for the API server's cache.
+        let params = if selectors.resource_version.is_some() { selectors } else { selectors.limit(PAGE_SIZE) };
+        let first = (self.api(kind, scope), self.registry.clone(), params);
         stream::try_unfold(Some(first), move |next| async move {
             let Some((api, registry, params)) = next else { return Ok(None) };
             let page = reading(kind, &registry, api.list(&params)).await?;
