@@ -88,9 +88,12 @@ fn a_gang_that_hangs_is_restarted_whole_and_for_free_and_one_with_a_wrong_clock_
 
 #[test]
 fn heartbeats_need_no_log_and_a_kind_that_cannot_restart_its_pods_is_suspended_and_resumed() {
-    let space =
-        enforced("heartbeats", json!({"progress": {"timeout": "2s"}, "rules": [on_cause("NoProgress", "Retry")]}));
-    space.cluster.define(&pytorch_job("any", json!({})));
+    // In the shared cluster, another test leaves this kind's operator dead.
+    let cluster = Cluster::boot();
+    cluster.define(&pytorch_job("any", json!({})));
+    let (_operator, space) = (cluster.install("").start(""), cluster.space("heartbeats"));
+    let spec = json!({"progress": {"timeout": "2s"}, "rules": [on_cause("NoProgress", "Retry")]});
+    space.policy(v1alpha2(enforce(spec)));
     let job = space.create(pytorch_job("train", json!({})));
     let pods =
         ["master", "worker"].map(|name| space.set_status(&space.create(pod_of(&job, name, json!({}))), running()));
