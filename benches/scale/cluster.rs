@@ -65,7 +65,7 @@ pub fn large(jobs: usize) {
     );
     report("  the webhook meanwhile, p99", p99);
 
-    relist(&cluster, &operator);
+    relist(&cluster, &operator, &install.login);
     let is_quiet = || operator.is_ready() && operator.leads() && operator.metric("queue_depth", &[]) == 0.0;
     wait_beyond(LONG, "every watch to be current", is_quiet, |is_quiet| *is_quiet);
     report("Peak RSS through a relist", mebibytes(peak_bytes(pid)));

@@ -1,6 +1,7 @@
 //! `cargo bench [-- SECTION... SIZE...]`: what the release build costs on a real control plane.
 //!
-//! The sections are `jobs`, `pods`, `burst`, `dump`, `progress`, `cluster`, `unschedulable` and `drain`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
+//! The sections are `jobs`, `pods`, `burst`, `dump`, `progress`, `cluster`, `unschedulable` and `drain`,
+//! and the sizes are numbers of Jobs. `docs/performance.md` has the method.
 
 mod cluster;
 mod drain;
@@ -13,7 +14,6 @@ mod progress;
 mod realistic;
 #[path = "../../tests/support/mod.rs"]
 mod support;
-
 mod unschedulable;
 mod webhook;
 

@@ -64,7 +64,7 @@ pub fn memory(size: usize) {
         |peak: f64| format!("{:.0} bytes each, {} peak", (peak - with_foreign) / pods as f64, mebibytes(peak));
     report(&format!("{pods} pods of watched Jobs, as they were created"), per_pod(peak_bytes(operator.child.id())));
     report("  after a restart", per_pod(fresh_peak(&mut operator, jobs.len())));
-    relist(&cluster, &operator);
+    relist(&cluster, &operator, &install.login);
     report("  and through a relist", per_pod(peak_bytes(operator.child.id())));
 }
 
@@ -91,14 +91,20 @@ pub fn burst(size: usize) {
     report("Webhook at 200 calls a second, p99", webhook::of_failure(&operator, &pod, 15));
 }
 
-/// With history compacted, the watch cannot resume: it breaks once, and then expires.
-pub fn relist(cluster: &Cluster, operator: &Operator) {
+/// With history compacted, the watch cannot resume, and the pods are listed again.
+pub fn relist(cluster: &Cluster, operator: &Operator, login: &Login) {
+    let errors = || operator.metric("watch_errors_total", &["\"pods\""]);
+    let (before, began) = (errors(), jiff::Timestamp::now());
     operator.signal("STOP");
     cluster.tell("stop");
     cluster.tell("compact");
     cluster.tell("start");
     operator.signal("CONT");
     let long = std::time::Duration::from_secs(1200);
-    wait_beyond(long, "an expiry", || operator.metric("watch_errors_total", &["\"pods\""]), |errors| *errors >= 2.0);
-    wait_beyond(long, "a listing", || operator.metric("watches", &["\"pods\"", "Live"]), |live| *live == 1.0);
+    wait_beyond(long, "an expiry", errors, |errors| *errors > before);
+    let has_listed = || {
+        let is_a_page = |it: &Request| it.resource == "pods" && it.uri.contains("continue=") && it.received > began;
+        operator.metric("watches", &["\"pods\"", "Live"]) == 1.0 && cluster.requests_by(login).iter().any(is_a_page)
+    };
+    wait_beyond(long, "a listing", has_listed, |has_listed| *has_listed);
 }

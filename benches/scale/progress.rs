@@ -44,7 +44,9 @@ pub fn watching(count: usize) {
     report("Workloads watched, with a timeout of 30m", operator.metric("progress_watches", &[]));
     report("... log requests a second", format!("{mean:.1}, and at most {}", by_second.values().max().unwrap_or(&0)));
     report("... reads that failed", operator.metric("log_reads_total", &["error"]));
-    report("... writes", cluster.writes_by(&install.login).len() - writes);
+    let written = &cluster.writes_by(&install.login)[writes..];
+    let of_guards = written.iter().filter(|write| write.contains(" jobguards")).count();
+    report("... writes", format!("{of_guards} to guards, and {} others", written.len() - of_guards));
     report("... CPU", format!("{:.1}% of a core", (cpu_seconds(pid) - cpu) * 100.0 / MEASURED.as_secs_f64()));
     report("... peak RSS", mebibytes(peak_bytes(pid)));
 }
