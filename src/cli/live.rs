@@ -16,7 +16,7 @@ use crate::{
     clock,
     ingest::Record,
     policy::{Access, Observer},
-    records::{Key, Kind, Scope},
+    records::{Key, Kind, Pod, PodPhase, Scope},
 };
 
 const CONCURRENT_LISTS: usize = 4;
@@ -38,8 +38,27 @@ pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow:
         let hint = if *scope == Scope::Cluster { ". Try -n" } else { "" };
         bail!("you may not list jobs.batch, or any other workloads, {scope}{hint}");
     }
+    add_node_events(&mut snapshot, cluster, scope).await?;
     observe_operators(&mut snapshot, cluster).await?;
     Ok(snapshot)
+}
+
+/// A Node's Events are in the namespace `default`, and may show that a pod in another one was not at fault.
+pub async fn add_node_events(snapshot: &mut Snapshot, cluster: &Cluster, scope: &Scope) -> anyhow::Result<()> {
+    let home = Scope::Namespace("default".into());
+    let is_troubled = |pod: &Arc<Pod>| pod.phase == PodPhase::Failed || pod.meta.is_deleting();
+    if scope.overlaps(&home) || !snapshot.store.all(Kind::POD, scope).any(is_troubled) {
+        return Ok(());
+    }
+    match cluster.list(Kind::EVENT, &home, ListParams::default().fields("involvedObject.kind=Node")).await {
+        Ok(events) => events.into_iter().for_each(|event| snapshot.store.insert(event)),
+        Err(error) if error.code() == Some(403) => {
+            let note = "Could not list events in namespace \"default\", so a failure that only its node's Events explain is missed.";
+            snapshot.notes.push(note.into());
+        }
+        Err(error) => return Err(error).context("cannot list the Nodes' Events"),
+    }
+    Ok(())
 }
 
 /// It knows that there are no objects of the kinds that the cluster does not serve.

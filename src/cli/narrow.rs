@@ -84,6 +84,7 @@ pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Sna
     }
 
     read_surroundings(&mut reader, &job).await?;
+    live::add_node_events(&mut reader.snapshot, cluster, &reader.scope).await?;
     live::observe_operators(&mut reader.snapshot, cluster).await?;
     let is_late = reader.snapshot.facts(key).is_none_or(|facts| policy::may_wait_for_backlog(&facts));
     Ok((!is_late || job.end().is_some()).then_some(reader.snapshot))

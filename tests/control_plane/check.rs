@@ -155,3 +155,20 @@ fn why_gives_the_verdict_of_check_and_lists_only_the_jobs_own_pods() {
         assert!(job == "manual" || !requests.iter().any(lists_all), "{job}: {requests:?}");
     }
 }
+
+#[test]
+fn a_look_at_one_namespace_sees_the_events_of_its_pods_nodes() {
+    let space = space("node-events");
+    space.node("True");
+    let job = space.create(job("killed", space.on_node()));
+    let pod = space.play(&job, exited(137, &now()));
+    let node = text(&pod["spec"]["nodeName"]);
+    let about = json!({"kind": "Node", "name": node, "uid": node});
+    let event = json!({"involvedObject": about, "type": "Warning", "reason": "SystemOOM", "message": "System OOM encountered", "lastTimestamp": now()});
+    Space { cluster: space.cluster, name: "default".into() }.create(object("v1", "Event", "system-oom", event));
+    space.await_condition(&job, "Failed");
+    let why = attempt(&mut space.cluster.jobwarden("why job/killed -n node-events"), "").unwrap();
+    assert!(why.contains("Failed: NodePressure"), "{why}");
+    let (_, table, ..) = check(&space, "", "");
+    assert!(table.contains("NodePressure"), "{table}");
+}
