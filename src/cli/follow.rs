@@ -107,6 +107,13 @@ impl Follower {
         live::observe_operators(&mut self.snapshot, &self.cluster).await
     }
 
+    /// They are in another namespace than the watched one, and may explain a failure.
+    pub async fn read_node_events(&mut self) {
+        if let Err(error) = live::add_node_events(&mut self.snapshot, &self.cluster, &self.scope).await {
+            output::note(&format!("warning: {error:#}"));
+        }
+    }
+
     fn apply(&mut self, kind: Kind, event: Event<Slim>) {
         let listing = self.listings.iter().find(|(listed, _)| *listed == kind).map_or(0, |(_, number)| *number);
         let is_listed = matches!(event, Event::InitDone);

@@ -118,7 +118,11 @@ async fn follow(
         let code = story.exit_code(&facts).filter(|code| *code != CANNOT_WORK || follower.is_current());
         match code {
             Some(code) if code == SUCCEEDED || suspected == Some(code) => return Ok(code),
-            Some(FAILED) => tokio::time::sleep(WATCH_LAG).await,
+            Some(FAILED) => {
+                tokio::time::sleep(WATCH_LAG).await;
+                follower.take_changes(Duration::ZERO).await;
+                follower.read_node_events().await;
+            }
             _ => tokio::time::sleep(REST).await,
         }
         suspected = code;

@@ -171,4 +171,7 @@ fn a_look_at_one_namespace_sees_the_events_of_its_pods_nodes() {
     assert!(why.contains("Failed: NodePressure"), "{why}");
     let (_, table, ..) = check(&space, "", "");
     assert!(table.contains("NodePressure"), "{table}");
+    let waited = space.cluster.jobwarden("wait job/killed -n node-events").output().unwrap();
+    let story = String::from_utf8(waited.stdout).unwrap();
+    assert!(story.contains("Failed: NodePressure"), "{story}");
 }
