@@ -67,7 +67,7 @@ pub fn sized_node(at: usize, ready: &str, heartbeat: &str) -> Value {
 
 pub fn put_nodes(cluster: &Cluster, count: usize, ready: &str) {
     let heartbeat = now();
-    crate::etcd::put_all(cluster, count, |at| {
+    crate::etcd::put_one_by_one(cluster, count, |at| {
         (format!("minions/node-{at}"), sized_node(at, ready, &heartbeat).to_string())
     });
 }

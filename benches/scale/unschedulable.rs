@@ -40,7 +40,7 @@ pub fn pods(size: usize) {
         let due = (count as f64 * started.elapsed().as_secs_f64() / HEARTBEAT.as_secs_f64()) as usize;
         let heartbeat =
             |at| (format!("minions/node-{}", reported + at), sized_node(reported + at, "True", &now()).to_string());
-        etcd::put_all(&cluster, due - reported, heartbeat);
+        etcd::put_one_by_one(&cluster, due - reported, heartbeat);
         reported = due;
         std::thread::sleep(Duration::from_millis(100));
     }
