@@ -21,10 +21,10 @@ use super::{
     target::{self, Target},
 };
 use crate::{
-    api::{Class, GuardStatus, Phase, Seconds, Text, Time},
+    api::{Class, GuardStatus, HistoryEntry, Phase, Seconds, Text, Time},
     clock,
-    policy::{self, Facts},
-    records::{Key, Kind, Meta, Scope},
+    policy::{self, Cause, Facts},
+    records::{Key, Kind, Meta, PodPhase, Scope},
 };
 
 const SUCCEEDED: u8 = 0;
@@ -188,6 +188,17 @@ async fn look(follower: &mut Follower, meta: &Meta) -> Option<(Facts, bool)> {
     snapshot.facts(key).filter(is_it).map(|facts| (facts, true)).or_else(|| Some((departed().filter(is_it)?, false)))
 }
 
+/// The line that tells how each failed pod ended. A pod's earlier lines tell what held it up, which is over.
+fn failures<'a>(history: &'a [HistoryEntry], facts: &'a Facts) -> impl Iterator<Item = &'a HistoryEntry> {
+    history.iter().enumerate().filter_map(|(at, entry)| {
+        let pod = facts.pods().find(|pod| *pod.name() == entry.pod)?;
+        let has_failed = pod.has_ended() && pod.phase != PodPhase::Succeeded;
+        let is_its_last = history[at + 1..].iter().all(|later| later.pod != entry.pod);
+        let is_only_a_wait = entry.decision.is_none() && Cause::named(&entry.cause).is_some_and(Cause::is_waiting);
+        (has_failed && is_its_last && !is_only_a_wait).then_some(entry)
+    })
+}
+
 impl Story {
     /// Prints what is new in this verdict.
     fn add(&mut self, mut checked: Checked, facts: &Facts, out: &mut impl Write) -> std::io::Result<()> {
@@ -197,8 +208,7 @@ impl Story {
         if let Some(before) = before.filter(|_| status.output.is_none()) {
             (status.output, status.output_source) = (before.output.clone(), before.output_source.clone());
         }
-        let has_failed = |name: &Text| facts.pods().any(|pod| pod.name() == name && pod.has_ended());
-        for entry in status.history.iter().filter(|entry| !status.phase.is_final() && has_failed(&entry.pod)) {
+        for entry in failures(&status.history, facts).filter(|_| !status.phase.is_final()) {
             if self.told.insert(entry.pod.clone()) {
                 let outcome = entry.decision.as_ref().map(|it| format!(". {}", it.message)).unwrap_or_default();
                 writeln!(out, "{now}  {}: {}{outcome}", entry.cause, entry.message)?;

@@ -146,3 +146,25 @@ fn under_the_operator_it_waits_through_a_free_retry_and_ends_when_the_job_is_par
     space.play(&job, exited(1, &now()));
     waiting.assert_ends(3, &["is Outdated: ExitedNonZero"]);
 }
+
+#[test]
+fn a_pod_that_had_to_wait_is_told_of_by_its_failure_and_not_by_its_wait() {
+    let space =
+        enforced("awaited-late", json!({"rules": [{"match": {"classes": ["Infrastructure"]}, "action": "Retry"}]}));
+    let job = space.create(job("train", json!({"completions": 2})));
+    let waiting = Waiting::following(&space, &job, "");
+    let no_room = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1 nodes are available: 1 Too many pods."});
+    let wait_and_end = |end: Value| {
+        let pod = space.play(&job, json!({"conditions": [no_room]}));
+        until(
+            || space.guard(&job)["history"].take(),
+            |history| items(history).iter().any(|it| it["pod"] == name(&pod)),
+        );
+        space.set_status(&pod, end);
+    };
+    wait_and_end(exited(0, &now()));
+    space.await_verdict(&job, "Waiting/Starting");
+    wait_and_end(rejected());
+    waiting.await_text("at no cost");
+    assert!(!waiting.text().contains("Z  WaitingForCapacity"), "{}", waiting.text());
+}
