@@ -118,15 +118,21 @@ fn pods_that_fail_together_get_no_more_than_the_budget_and_are_replaced_with_no_
 fn a_fault_that_repeats_is_paced_and_shown_as_backing_off() {
     let _turn = turn();
     let space = enforced("paced", json!({}));
-    let job = space.create(job("train", json!({})));
     let seconds = |time: &Value| text(time).parse::<jiff::Timestamp>().unwrap().as_second();
-    space.play(&job, rejected());
+    let created_at = |pod: &Value| seconds(&pod["metadata"]["creationTimestamp"]);
+    let failed_at = |pod: &Value| seconds(&condition(&pod["status"], "jobwarden.dev/Retry")["lastTransitionTime"]);
+    // A pod that is made in the very second of the failure may be a peer, so its own failure is no repeat.
+    let replaced_in_a_later_second = |number| {
+        let job = space.create(job(&format!("train-{number}"), json!({})));
+        let first = space.play(&job, rejected());
+        (created_at(&space.fresh_pod(&job)) > failed_at(&first)).then_some(job)
+    };
+    let job = (0..30).find_map(replaced_in_a_later_second).expect("each pod was replaced within the second");
     let second = space.play(&job, rejected());
     let guard = until(|| space.guard(&job), |guard| text(&guard["message"]).contains("2 pods in a row"));
     assert!(verdict(&guard) == "Waiting/BackingOff" && guard["freeRetries"] == 2, "{guard}");
     let third = space.play(&job, exited(0, &now()));
-    let failed_at = seconds(&condition(&second["status"], "jobwarden.dev/Retry")["lastTransitionTime"]);
-    assert!(seconds(&third["metadata"]["creationTimestamp"]) >= failed_at + 10);
+    assert!(created_at(&third) >= failed_at(&second) + 10);
     let guard = space.await_verdict(&job, "Succeeded");
     assert!(!guard["history"].to_string().contains("PodsRefused"), "{guard}");
 }
