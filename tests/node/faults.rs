@@ -84,6 +84,15 @@ fn what_blocks_a_pod_is_named_and_clears_when_it_is_mended() {
 }
 
 #[test]
+fn a_pull_that_keeps_failing_fails_its_job_at_an_attempt_after_for() {
+    // By then the kubelet has tried three times, and backs off for 40 s.
+    let rule = merged(on_cause("RegistryUnavailable", "Fail"), json!({"for": "60s"}));
+    let space = enforced("backing-off", json!({"rules": [rule]}));
+    let job = space.create(job("train", with(json!({"image": "127.0.0.1:1/never:1"}), json!({}))));
+    assert_eq!(space.await_condition(&job, "Failed")["reason"], "RegistryUnavailable");
+}
+
+#[test]
 fn what_refuses_a_pod_is_named_and_clears_when_it_is_removed() {
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": "refused-by-dead-webhook"}});
     let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]);

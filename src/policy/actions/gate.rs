@@ -12,7 +12,7 @@ use crate::{
     records::{Kind, Pod},
 };
 
-/// For how long a refusal, or a failure to mount, is taken to hold.
+/// For how long a refusal, or a failure to mount or to pull, is taken to hold.
 const FRESH: Seconds = 30;
 
 /// What an action was decided from.
@@ -67,12 +67,12 @@ pub(super) fn check_failure_matters(finding: &Finding, facts: &Facts) -> Result<
     Ok(())
 }
 
-/// A refused pod or a failed mount shows only in the latest attempt, and the cause may have been fixed since. So the
-/// action waits for an attempt that fails after the rule's `for` is over.
+/// A refused pod, a failed mount or a failed pull shows only in the latest attempt, and the cause may have been fixed
+/// since. So the action waits for an attempt that fails after the rule's `for` is over.
 pub(super) fn check_confirmed(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts, now: Time) -> Result<(), Hold> {
     match finding.pod {
         _ if is_confirmed(finding, rule.hold.unwrap_or(facts.policy().stuck_after), now) => Ok(()),
-        Some(_) => Err(Hold::Until("the next attempt to mount its volume fails too")),
+        Some(_) => Err(Hold::Until("the kubelet's next attempt fails too")),
         None => Err(Hold::Until("the next attempt to create a pod is refused too")),
     }
 }
