@@ -5,6 +5,9 @@ lab=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 tools=$("$lab/tools")
 export PATH=$tools/bin:$PATH KUBECONFIG=${dir:?}/kubeconfig KUBECACHEDIR=$dir/kube-cache
 declare -A pids
+# etcd's loopback address is made from this shell's process ID. Two clusters that boot at once can choose the same free
+# port, and on one address they would then share an etcd without any error.
+etcd_address=127.$((64 + ($$ >> 16))).$(($$ >> 8 & 255)).$(($$ & 255))
 
 # Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
 free_port() {
@@ -27,7 +30,13 @@ halt() {
 
 clean_up() {
   trap '' INT TERM HUP PIPE
-  for name in "${!pids[@]}"; do halt "$name"; done
+  for name in "${!pids[@]}"; do
+    if ! kill -0 "${pids[$name]}" 2>/dev/null; then
+      echo "$name had ended by itself. The end of its log:" >&2 || true
+      tail -n 40 "$dir/$name.log" >&2 || true
+    fi
+    halt "$name"
+  done
   rm -rf "$dir"
 }
 
@@ -64,12 +73,12 @@ start_controller_manager() {
 
 start_etcd() {
   spawn etcd --data-dir "$dir/etcd" --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
-    --listen-peer-urls "http://127.0.0.1:$(free_port)" --unsafe-no-fsync --quota-backend-bytes 8000000000
+    --listen-peer-urls "http://$etcd_address:$(free_port)" --unsafe-no-fsync --quota-backend-bytes 8000000000
 }
 
 # control_plane IP PORT CONTROLLERS
 control_plane() {
-  ip=$1 port=$2 controllers=$3 etcd=http://127.0.0.1:$(free_port)
+  ip=$1 port=$2 controllers=$3 etcd=http://$etcd_address:$(free_port)
   echo "$etcd" >"$dir/etcd-url"
   local token
   token=$(openssl rand -hex 16)

@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
-use super::text;
+use super::{PATIENCE, text};
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -60,7 +60,10 @@ impl Client {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
         let request =
             http::Request::builder().method(method).uri(path).header("content-type", content_type).body(body).unwrap();
-        RUNTIME.block_on(self.0.request(request)).map_err(|error| error.to_string())
+        // kube sets no limit of its own, and repeats a request that the API server timed out fifteen times.
+        let answer = RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, self.0.request(request)).await });
+        let answer = answer.unwrap_or_else(|_| panic!("the API server did not answer {method} {path}"));
+        answer.map_err(|error| error.to_string())
     }
 
     /// Null if there is no such object.

@@ -1,20 +1,24 @@
 //! The operator as a process.
 
 use std::{
+    collections::BTreeSet,
     io::{Read, Write},
     net::{TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, Command, Stdio},
+    sync::Mutex,
 };
 
 use serde_json::Value;
 
 use super::{Cluster, JOBWARDEN, until, wait_for};
 
-/// Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
+/// Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile. No other test is
+/// given it either.
 pub fn free_port() -> u16 {
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .find(|port| GIVEN.lock().unwrap().insert(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap()
 }
 
