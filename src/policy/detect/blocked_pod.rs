@@ -3,7 +3,7 @@
 use super::{
     failed_pod::{about_output, explain_exit},
     message::{READ_PREVIOUS_LOG, about_pod, exit_phrase},
-    partition,
+    partition, pulls,
     signals::{self, Signal, row},
     start_up,
 };
@@ -20,7 +20,10 @@ pub fn blocked_pod(pod: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> 
     if pod.pod.meta.is_deleting() {
         return terminating(pod, now);
     }
-    let by_container = |container| start_up::by_status(pod, container).or_else(|| crashing(pod, container));
+    let by_container = |container| match start_up::by_status(pod, container) {
+        Some(finding) => Some(pulls::with_last_attempt(finding, pod, container, now)),
+        None => crashing(pod, container),
+    };
     let is_changed =
         pod.pod.details().changes.as_ref().is_some_and(|it| it.is_avoidance_required || !it.memory_limits.is_empty());
     let unless_ours = |finding: Finding| match finding.cause {

@@ -18,6 +18,7 @@ mod obstacle;
 mod operator;
 pub mod partition;
 mod preflight;
+mod pulls;
 mod queues;
 pub mod refusal;
 mod remade;

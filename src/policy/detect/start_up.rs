@@ -26,7 +26,7 @@ const SEVERAL_NODES: usize = 3;
 pub const WARNING_LIFETIME: Seconds = 660;
 
 /// Whether an Event that names `a` says anything about `b`. An empty name stands for the whole pod.
-fn concerns(a: &Text, b: &Text) -> bool {
+pub(super) fn concerns(a: &Text, b: &Text) -> bool {
     a == b || a.is_empty() || b.is_empty()
 }
 
@@ -111,30 +111,16 @@ pub fn by_status(facts: &PodFacts, container: &Container) -> Option<Finding> {
 }
 
 fn failed_pull(facts: &PodFacts, container: &Container, note: &Note) -> Finding {
-    let backs_off = note.reason == "ImagePullBackOff";
-    let failures = || {
-        standing_failures(facts)
-            .filter(|(event, step)| *step == Step::Pull && concerns(&event.container, &container.name))
-            .map(|(event, _)| event)
-    };
     // Before Kubernetes 1.32, a back-off's message does not hold the error.
+    let mut failures = standing_failures(facts)
+        .filter(|(event, step)| *step == Step::Pull && concerns(&event.container, &container.name));
     let raw = match signals::lookup(signals::PULL, &note.message) {
-        None if backs_off => failures().next_back().map_or(&note.message, |event| &event.message),
+        None if note.reason == "ImagePullBackOff" => {
+            failures.next_back().map_or(&note.message, |(event, _)| &event.message)
+        }
         _ => &note.message,
     };
-    let finding = found(facts, &container.name, &raw.clone().or(|| note.reason.clone()), Step::Pull.explain(raw));
-    // The kubelet backs off for up to five minutes, and the image may have been pushed since. It soon throttles these
-    // Events, but each attempt that fails also shows in the status, as ErrImagePull.
-    let (first, last) = (failures().map(|event| event.first).min(), failures().map(|event| event.last).max());
-    let finding = Finding { last_confirmed: last.filter(|_| backs_off && last > first), ..finding };
-    let newest = |wanted: fn(Signal) -> bool| {
-        let events = facts.events.iter().filter(|event| concerns(&event.container, &container.name));
-        events.filter(|event| Signal::of(event).is_some_and(wanted)).map(|event| event.last).max()
-    };
-    // The status keeps the old error for as long as the next pull takes.
-    let pulling = newest(|signal| matches!(signal, Signal::Passed(Step::Sandbox | Step::Pull)));
-    let failing = newest(|signal| matches!(signal, Signal::Failed(Step::Pull) | Signal::BackOff));
-    if failing.is_some() && pulling > failing { finding.doubted("a new pull is under way") } else { finding }
+    found(facts, &container.name, &raw.clone().or(|| note.reason.clone()), Step::Pull.explain(raw))
 }
 
 /// The newest failure that stands, and of those one that we recognise.

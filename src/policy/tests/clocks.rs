@@ -145,27 +145,3 @@ fn a_failed_mount_fails_a_job_only_once_the_kubelet_has_tried_again_after_for() 
         assert_eq!(outcome(&world.decide(&job)), "Fail Delayed", "{cause}");
     }
 }
-
-#[test]
-fn a_failed_pull_stops_a_job_only_once_the_kubelet_has_tried_again_after_for() {
-    let rows = [
-        ("ImageUnavailable", "failed to resolve reference \"r.example/a:1\": r.example/a:1: not found"),
-        ("RegistryUnavailable", "failed to do request: dial tcp 192.0.2.7:443: connect: connection refused"),
-    ];
-    for (cause, error) in rows {
-        for (action, taken) in [("Fail", "Fail Delayed"), ("Park", "Park Delayed")] {
-            let rule = merged(on_cause(cause, action), json!({"for": "30m"}));
-            let (mut world, job) = started_job(enforce(json!({"rules": [rule]})), json!({}));
-            let pod = world.add_pod(&job, "p", waiting("ImagePullBackOff", "Back-off pulling image \"a\""));
-            world.add_event(&pod, "Failed", &format!("Failed to pull image \"a\": {error}"));
-            let event = world.objects.values().find(|it| it["kind"] == "Event").map(key_of).unwrap();
-            world.decide(&job);
-            // The kubelet throttles the Events of later attempts.
-            world.wait(90).edit(&event, json!({"firstTimestamp": START, "lastTimestamp": START + 90}));
-            let decision = world.wait(1715).decide(&job);
-            assert!(decision.actions.is_empty() && decision.awaits_confirmation, "{action} {cause}: {decision:?}");
-            world.wait(200).edit(&key_of(&pod), json!({"status": waiting("ErrImagePull", error)}));
-            assert_eq!(outcome(&world.decide(&job)), taken, "{action} {cause}");
-        }
-    }
-}

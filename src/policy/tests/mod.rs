@@ -26,6 +26,7 @@ mod operators;
 mod output;
 mod parking;
 mod pools;
+mod pulls;
 mod recorded;
 mod resources;
 mod retries;
