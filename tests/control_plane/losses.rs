@@ -67,7 +67,8 @@ fn a_scripted_week_is_reported_and_counted_once_across_a_failover() {
     let second = install.start("--lease-duration=10s");
     first.kill();
     second.await_leading();
-    ml.catch_up();
+    // Under `keepFor`, a canary's guard could be kept, and would show in the report.
+    cluster.space("canaries").catch_up();
     assert_eq!(failed_hours(&second), 0.0, "the pod of `evicted` is still there, and is counted already");
     run_to_its_end(&ml, &evicted, ran(50, 48, 1, "Error"));
     until(|| failed_hours(&second), |hours| *hours > 0.0);
