@@ -48,7 +48,7 @@ fn key_in(registry: &Registry, object: &Value) -> Key {
     Key::new(kind, &"ns".into(), &text(&object["metadata"]["name"]).into())
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct World {
     pub objects: BTreeMap<Key, Value>,
     pub now: Time,
@@ -58,20 +58,16 @@ pub struct World {
     pub logs: BTreeMap<&'static str, String>,
     pub reading: Option<Reading>,
     version: u64,
+    last_read: Arc<parking_lot::Mutex<BTreeMap<Key, LastRead>>>,
 }
+
+/// Reading every object at every step would take half of a long test's time.
+type LastRead = (Value, Arc<Registry>, Option<Record>);
 
 impl World {
     pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
         let access = Arc::new(Access { complete: Registry::bundled().all().collect(), ..Access::default() });
-        let mut world = Self {
-            objects: BTreeMap::new(),
-            now: START,
-            access,
-            registry: Registry::bundled().clone(),
-            logs: BTreeMap::new(),
-            reading: None,
-            version: 0,
-        };
+        let mut world = Self { now: START, access, registry: Registry::bundled().clone(), ..Self::default() };
         for object in objects {
             world.add(object);
         }
@@ -140,10 +136,14 @@ impl World {
         if !Arc::ptr_eq(&self.registry, store.registry()) {
             store.set_registry(self.registry.clone());
         }
-        self.objects
-            .iter()
-            .filter_map(|(key, object)| Record::read(key.kind, object, &self.registry))
-            .for_each(|record| store.insert(record));
+        for (key, object) in &self.objects {
+            let mut read = self.last_read.lock();
+            if !read.get(key).is_some_and(|(same, by, _)| same == object && Arc::ptr_eq(by, &self.registry)) {
+                let record = Record::read(key.kind, object, &self.registry);
+                read.insert(key.clone(), (object.clone(), self.registry.clone(), record));
+            }
+            read[key].2.iter().for_each(|record| store.insert(record.clone()));
+        }
         store
     }
 

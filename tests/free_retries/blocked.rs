@@ -19,7 +19,7 @@ fn forty_pods_whose_fault_has_no_time_on_record_are_all_replaced() {
 
 #[test]
 fn a_crash_loop_that_its_job_is_not_charged_for_is_replaced_for_free() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("loop-under-never", retry_after("CrashLooping", "1s"));
     let job = space.create(job("train", json!({})));
     let backing_off = json!({"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s restarting"}});

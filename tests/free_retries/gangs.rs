@@ -32,7 +32,7 @@ pub fn run_attempt(space: &Space, set: &Value, attempt: u32, workers: usize) -> 
 
 #[test]
 fn ten_workers_that_are_lost_at_once_cause_one_restart_that_is_not_counted() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("gang", json!({}));
     let set = space.create(job_set("train", json!({})));
     for attempt in 0..2 {
@@ -54,7 +54,7 @@ fn ten_workers_that_are_lost_at_once_cause_one_restart_that_is_not_counted() {
 
 #[test]
 fn a_worker_that_never_started_is_replaced_alone_and_a_failed_leader_is_deleted() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("gang-unstarted", json!({}));
     let exclusive = json!({"annotations": {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}});
     for (name, metadata, stays) in [("plain", json!({}), true), ("exclusive", exclusive, false)] {
@@ -73,7 +73,7 @@ fn a_worker_that_never_started_is_replaced_alone_and_a_failed_leader_is_deleted(
 
 #[test]
 fn a_restart_clears_the_pods_that_terminate_on_a_lost_node() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("gang-lost", json!({}));
     let set = space.create(job_set("train", json!({})));
     let (_, pods) = run_attempt(&space, &set, 0, 1);
@@ -86,7 +86,7 @@ fn a_restart_clears_the_pods_that_terminate_on_a_lost_node() {
 
 #[test]
 fn a_workers_own_failure_and_a_rule_of_the_set_are_left_to_job_set() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("gang-own", json!({}));
     let buggy = space.create(job_set("buggy", json!({})));
     let (buggy_job, pods) = run_attempt(&space, &buggy, 0, 2);

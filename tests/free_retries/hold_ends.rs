@@ -35,7 +35,7 @@ fn with_open_hold(space: &Space, name: &str, spec: Value) -> (Value, Vec<Value>)
 
 #[test]
 fn an_open_hold_delays_nothing_else_that_stops_a_job() {
-    let _turn = turn();
+    let _turn = shared_turn();
     type Stop = fn(&Space, &Value, &Value);
     let rows: [(&str, Stop, &str); 6] = [
         ("suspension", |space, job, _| drop(space.patch(job, json!({"spec": {"suspend": true}}))), "Suspended"),
@@ -64,7 +64,7 @@ fn an_open_hold_delays_nothing_else_that_stops_a_job() {
 
 #[test]
 fn a_hold_whose_step_is_refused_is_called_off_and_the_job_is_told() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("hold-refused", json!({}));
     refuse_our_writes(&space);
     let job = indexed(&space, "train", 2, json!({}));
@@ -109,7 +109,7 @@ fn a_drain_is_free_at_a_low_request_rate_across_a_change_of_leader_and_with_none
 
 #[test]
 fn a_replica_that_is_frozen_or_killed_in_a_hold_leaves_the_job_to_kubernetes() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let cluster = Cluster::boot();
     let (mut operator, space) = outages::install(&cluster);
     let [frozen, killed] = ["frozen", "killed"].map(|name| indexed(&space, name, 2, json!({})));
@@ -130,7 +130,7 @@ fn a_replica_that_is_frozen_or_killed_in_a_hold_leaves_the_job_to_kubernetes() {
 
 #[test]
 fn nothing_is_held_under_a_pause_with_a_right_withdrawn_or_from_a_stale_cache() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let cluster = Cluster::boot();
     let network = Forwarder::to(&cluster);
     let operator = cluster.install("").through(&network).start("--lease-duration=60s");
@@ -170,7 +170,7 @@ fn nothing_is_held_under_a_pause_with_a_right_withdrawn_or_from_a_stale_cache() 
 /// An admission policy stands in for such an API server: it gives each write of a pod's status the old finalizers.
 #[test]
 fn where_a_status_write_cannot_remove_a_finalizer_that_is_said_and_nothing_more_is_held() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let cluster = Cluster::boot();
     cluster.tell("stop");
     cluster.tell(

@@ -75,7 +75,7 @@ fn kubectl_drain_is_free_for_jobs_with_many_pods_on_the_node() {
 
 #[test]
 fn an_index_keeps_its_count_whether_or_not_it_has_retries_left() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("drained-index", json!({}));
     let jobs = [0, 1].map(|limit| {
         let spec = json!({"backoffLimit": null, "backoffLimitPerIndex": limit, "maxFailedIndexes": 0});
@@ -112,7 +112,7 @@ fn work_that_finished_before_its_drain_completes_its_job_and_an_exit_on_sigterm_
 
 #[test]
 fn a_job_that_is_suspended_just_after_a_drain_is_not_charged_and_resumes() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("drained-suspended", json!({}));
     let job = indexed(&space, "train", 3, json!({}));
     space.evict(&run_all(&space, &job)[0]);

@@ -53,7 +53,7 @@ fn two_hundred_jobs_of_every_shape_survive_a_rejected_pod_and_stay_as_applied() 
 
 #[test]
 fn pods_that_fail_together_get_no_more_than_the_budget_and_are_replaced_with_no_backoff() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("together", json!({"maxFreeRetries": 20}));
     let wide = |name: &str, width: usize| {
         let job = space.create(job(name, json!({"parallelism": width, "completions": width, "backoffLimit": 1000})));
@@ -74,7 +74,7 @@ fn pods_that_fail_together_get_no_more_than_the_budget_and_are_replaced_with_no_
 
 #[test]
 fn a_fault_that_repeats_is_paced_and_shown_as_backing_off() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("paced", json!({}));
     let seconds = |time: &Value| text(time).parse::<jiff::Timestamp>().unwrap().as_second();
     let created_at = |pod: &Value| seconds(&pod["metadata"]["creationTimestamp"]);
@@ -97,7 +97,7 @@ fn a_fault_that_repeats_is_paced_and_shown_as_backing_off() {
 
 #[test]
 fn a_free_retry_does_not_give_an_index_its_charged_failures_back() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("index-count", json!({}));
     let shape = Shape { counting: Counting::Default, indexing: Indexing::LimitPerIndex, sidecar: Sidecar::None };
     let job = space.create(job("train", shape.spec(1)));
@@ -111,7 +111,7 @@ fn a_free_retry_does_not_give_an_index_its_charged_failures_back() {
 
 #[test]
 fn a_jobs_own_rule_that_ends_it_wins() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("own-rule", json!({}));
     let rule = json!({"action": "FailJob", "onPodConditions": [{"type": "jobwarden.dev/NodeRejectedPod"}]});
     let job = space.create(job("train", json!({"backoffLimit": 6, "podFailurePolicy": {"rules": [rule]}})));
@@ -126,7 +126,7 @@ fn a_jobs_own_rule_that_ends_it_wins() {
 
 #[test]
 fn a_blocked_pod_is_replaced_and_on_a_lost_node_only_a_rule_that_names_it_acts_early() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let rules =
         json!([{"name": "blocked", "match": {"causes": ["NodeCannotStartPod", "NodeLost"]}, "action": "Retry"}]);
     let named = enforced("blocked", json!({"stuckAfter": "1s", "rules": rules}));
@@ -150,7 +150,7 @@ fn a_blocked_pod_is_replaced_and_on_a_lost_node_only_a_rule_that_names_it_acts_e
 
 #[test]
 fn a_failure_that_admission_refuses_as_we_changed_it_is_stored_as_the_kubelet_wrote_it() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("rewrite-refused", json!({}));
     hold_ends::refuse_our_writes(&space);
     let job = space.create(job("train", json!({"backoffLimit": 1})));

@@ -10,7 +10,7 @@ pub fn worker(space: &Space, job: &Value) -> Value {
 
 #[test]
 fn a_rejected_pod_never_shows_as_failed_and_is_deleted_and_its_third_making_has_to_wait() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("kubeflow", json!({}));
     let job = space.create(pytorch_job("train", json!({})));
     until(|| space.guard(&job), Value::is_object);
@@ -27,7 +27,7 @@ fn a_rejected_pod_never_shows_as_failed_and_is_deleted_and_its_third_making_has_
 
 #[test]
 fn a_pod_that_had_started_fails_as_usual_and_the_guard_says_why() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("kubeflow-mid-run", json!({}));
     let job = space.create(pytorch_job("train", json!({})));
     let pod = space.create(worker(&space, &job));

@@ -17,17 +17,23 @@ mod shapes;
 mod support;
 mod twins;
 
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Value, json};
 use support::*;
 
 const TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
-/// Each test holds this, so that they run one after another.
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+static MACHINE: RwLock<()> = RwLock::new(());
+
+/// A test that loads the machine, or compares times, holds this. It then runs alone.
+fn turn() -> RwLockWriteGuard<'static, ()> {
+    MACHINE.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Every other test holds this.
+fn shared_turn() -> RwLockReadGuard<'static, ()> {
+    MACHINE.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cluster() -> &'static Cluster {

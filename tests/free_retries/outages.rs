@@ -35,7 +35,7 @@ pub fn install(cluster: &Cluster) -> (Operator, Space<'_>) {
 
 #[test]
 fn a_retry_that_was_begun_is_finished_once_and_nothing_hangs_once_jobwarden_is_gone() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let cluster = Cluster::boot();
     let (mut operator, space) = install(&cluster);
     let [marked, drained, abandoned] =
@@ -91,7 +91,7 @@ fn a_retry_that_was_begun_is_finished_once_and_nothing_hangs_once_jobwarden_is_g
 
 #[test]
 fn a_gang_is_restarted_once_wherever_jobwarden_is_killed() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let cluster = Cluster::boot();
     let (mut operator, space) = install(&cluster);
     let [uncounted, overtaken] = ["uncounted", "overtaken"].map(|name| space.create(gangs::job_set(name, json!({}))));

@@ -19,7 +19,7 @@ fn completes_after_one_free_retry(space: &Space, job: &Value) {
 
 #[test]
 fn a_pod_that_kueue_fails_before_it_has_a_node_is_not_charged() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("kueue-fails", json!({}));
     let job = space.create(job("train", json!({})));
     assert!(is_marked_free(&space.play(&job, failed_by_kueue())));
@@ -35,7 +35,7 @@ fn a_pod_that_kueue_fails_before_it_has_a_node_is_not_charged() {
 
 #[test]
 fn a_pod_that_volcano_preempts_is_not_charged() {
-    let _turn = turn();
+    let _turn = shared_turn();
     let space = enforced("volcano-preempts", json!({}));
     let job = space.create(job("train", placed(&space)));
     let pod = space.play(&job, running());
