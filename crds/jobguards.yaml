@@ -411,6 +411,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  countedPodRestarts:
+                    description: How many restarts of all its pods, or of its parts' pods, have been counted.
+                    format: int32
+                    type: integer
                   countedRestart:
                     description: When the latest free restart of the whole workload that was counted took place.
                     format: date-time

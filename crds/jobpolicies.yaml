@@ -213,6 +213,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: >-
+                            Kinds of workload, such as `PipelineRun`. It only narrows the other fields. A
+                            pipeline's step that had started is run again only by a rule that names its kind
+                            here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: >-
                             Regular expressions (no look-around), searched for in what the pod, its
@@ -273,7 +283,7 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "match is empty: give it at least one field"
+                      - message: "match is empty: give it at least one field other than kinds"
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||

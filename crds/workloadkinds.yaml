@@ -57,9 +57,10 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   retry:
-                    description: "`DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started."
+                    description: "`DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started. `RestartPods`: it also writes its verdict to the status subresource before it acts on it, and remakes any pod that is missing."
                     enum:
                     - DeletePod
+                    - RestartPods
                     type: string
                   suspend:
                     description: The merge patch that stops it for `Park`.

@@ -316,6 +316,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: Kinds of workload, such as `PipelineRun`. It
+                            only narrows the other fields. A pipeline's step that
+                            had started is run again only by a rule that names its
+                            kind here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: Regular expressions (no look-around), searched
                             for in what the pod, its containers or the Event said.
@@ -377,7 +387,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: 'match is empty: give it at least one field'
+                      - message: 'match is empty: give it at least one field other
+                          than kinds'
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
@@ -973,6 +984,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  countedPodRestarts:
+                    description: How many restarts of all its pods, or of its parts'
+                      pods, have been counted.
+                    format: int32
+                    type: integer
                   countedRestart:
                     description: When the latest free restart of the whole workload
                       that was counted took place.
@@ -1493,6 +1509,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: Kinds of workload, such as `PipelineRun`. It
+                            only narrows the other fields. A pipeline's step that
+                            had started is run again only by a rule that names its
+                            kind here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: Regular expressions (no look-around), searched
                             for in what the pod, its containers or the Event said.
@@ -1554,7 +1580,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: 'match is empty: give it at least one field'
+                      - message: 'match is empty: give it at least one field other
+                          than kinds'
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
@@ -2292,6 +2319,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: Kinds of workload, such as `PipelineRun`. It
+                            only narrows the other fields. A pipeline's step that
+                            had started is run again only by a rule that names its
+                            kind here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: Regular expressions (no look-around), searched
                             for in what the pod, its containers or the Event said.
@@ -2353,7 +2390,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: 'match is empty: give it at least one field'
+                      - message: 'match is empty: give it at least one field other
+                          than kinds'
                         rule: has(self.classes) || has(self.causes) || has(self.podReasons)
                           || has(self.podConditions) || has(self.containerReasons)
                           || has(self.exitCodes) || has(self.containers) || has(self.roles)
@@ -2562,6 +2600,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  countedPodRestarts:
+                    description: How many restarts of all its pods, or of its parts'
+                      pods, have been counted.
+                    format: int32
+                    type: integer
                   countedRestart:
                     description: When the latest free restart of the whole workload
                       that was counted took place.
@@ -2825,9 +2868,12 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   retry:
                     description: '`DeletePod`: its operator remakes, at no cost, a
-                      pod that is deleted before it has started.'
+                      pod that is deleted before it has started. `RestartPods`: it
+                      also writes its verdict to the status subresource before it
+                      acts on it, and remakes any pod that is missing.'
                     enum:
                     - DeletePod
+                    - RestartPods
                     type: string
                   suspend:
                     description: The merge patch that stops it for `Park`.
@@ -3181,7 +3227,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [batch], resources: [jobs, jobs/status, cronjobs], verbs: [patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets, jobsets/status], verbs: [patch]}
@@ -3193,7 +3239,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
   - {apiGroups: [argoproj.io], resources: [workflows], verbs: [patch]}
-  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [patch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, taskruns/status, pipelineruns], verbs: [patch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, sparkapplications/status], verbs: [patch]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
@@ -3446,7 +3492,7 @@ webhooks:
       name: fails-the-pod-or-ends-a-deleted-one
     - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
         owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob',
-        'PaddleJob', 'RayCluster'])
+        'PaddleJob', 'RayCluster', 'TaskRun', 'Workflow'])
       name: belongs-to-a-batch-workload
     name: pods.jobwarden.dev
     namespaceSelector:
@@ -3479,7 +3525,7 @@ webhooks:
     matchConditions:
     - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
         owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob',
-        'PaddleJob', 'RayCluster'])
+        'PaddleJob', 'RayCluster', 'TaskRun', 'Workflow'])
       name: belongs-to-a-batch-workload
     name: replacements.jobwarden.dev
     namespaceSelector:
@@ -3600,6 +3646,67 @@ webhooks:
       - DELETE
       resources:
       - pods
+      scope: Namespaced
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: jobwarden
+        namespace: jobwarden
+        path: /verdicts
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: request.userInfo.username.startsWith('system:serviceaccount:') ||
+        request.dryRun
+      name: is-no-persons
+    - expression: request.dryRun || !(request.resource.group in ['jobset.x-k8s.io',
+        'kubeflow.org', 'tekton.dev']) || object.?status.?restartsCountTowardsMax.orValue(0)
+        > oldObject.?status.?restartsCountTowardsMax.orValue(0) || object.?status.?conditions.orValue([]).exists(it,
+        it.type == 'Failed' && it.status == 'True' || it.type == 'Succeeded' && it.status
+        != 'Unknown')
+      name: may-be-a-verdict
+    name: verdicts.jobwarden.dev
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - jobwarden
+    rules:
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - jobsets/status
+      scope: Namespaced
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pytorchjobs/status
+      - tfjobs/status
+      - xgboostjobs/status
+      - mpijobs/status
+      - jaxjobs/status
+      - paddlejobs/status
+      scope: Namespaced
+    - apiGroups:
+      - tekton.dev
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - taskruns/status
       scope: Namespaced
     sideEffects: NoneOnDryRun
     timeoutSeconds: 3

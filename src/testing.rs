@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
-    api::Time,
+    api::{Time, names},
     cache::Store,
     ingest::{self, Record, Stored},
     kinds::{Declaration, Failure, Registry, patches},
@@ -195,7 +195,7 @@ impl World {
         let template = &self.objects[&self.key(job)]["spec"]["template"];
         let pod =
             self.admitted(pod_of(job, "next", merged(template.clone(), json!({"metadata": {"namespace": "ns"}}))));
-        let is_to_be_steered = pod["metadata"]["annotations"][crate::api::names::STEERING].is_string();
+        let is_to_be_steered = pod["metadata"]["annotations"][names::STEERING].is_string();
         let pod = if is_to_be_steered { changes::made_due(pod) } else { pod };
         self.admitted(merged(pod, patch))
     }
@@ -214,6 +214,29 @@ impl World {
     pub fn hold(&self, workload: &Value, job: &Value, verdict: &Verdict) -> Option<Hold> {
         let job = read::<Workload>(&self.objects[&self.key(job)]);
         hold::hold(verdict, &job, &self.facts(workload), &Default::default(), self.now)
+    }
+
+    fn hold_on_gang(&self, workload: &Value, owner: &Value) -> Option<Hold> {
+        let (owner, facts) = (read::<Workload>(&self.objects[&self.key(owner)]), self.facts(workload));
+        if owner.job_terms.is_none() {
+            return hold::gang::verdict(&owner, &facts, self.now);
+        }
+        hold::gang::is_gang_job(&owner).then(|| hold::gang::job_verdict(&owner, &facts, self.now))?
+    }
+
+    /// What comes of a verdict on a gang: the names of its steps, a roll call, `wait`, or nothing if it passes.
+    pub fn gang_hold(&self, workload: &Value, owner: &Value) -> String {
+        match self.hold_on_gang(workload, owner) {
+            None => String::new(),
+            Some(Hold { roll_call: Some(call), .. }) => {
+                call.nodes.iter().fold("roll call of".into(), |text, node| format!("{text} {node}"))
+            }
+            Some(Hold { steps, .. }) => steps.first().map_or("wait".into(), name_of),
+        }
+    }
+
+    pub fn gang_hold_steps(&self, workload: &Value, owner: &Value) -> Vec<Action> {
+        self.hold_on_gang(workload, owner).unwrap_or_default().steps
     }
 
     /// The steps that are taken when the Job controller next looks at each of the workload's Jobs.
@@ -273,6 +296,10 @@ impl World {
                 let conditions = [present, items(&patches::backoff_over(self.now)["status"]["conditions"])].concat();
                 (&pod.meta.key, json!({"status": {"conditions": conditions}}))
             }
+            Write::RestartPods { owner, mark } => (&owner.key, patches::annotation(names::RESTARTED_PODS, json!(mark))),
+            Write::Expire(pod) => (&pod.meta.key, patches::expiry()),
+            Write::ShowPending(pod) => (&pod.meta.key, json!({"status": {"phase": "Pending"}})),
+            Write::ForceDelete(pod) | Write::DeletePod { pod, .. } => return drop(self.objects.remove(&pod.meta.key)),
             Write::Stop(meta) => return drop(self.objects.remove(&meta.key)),
             other => panic!("the world cannot {other:?}"),
         };

@@ -128,15 +128,19 @@ fn the_chart_passes_a_strict_lint_is_of_our_version_and_refuses_bad_values() {
 }
 
 #[test]
-fn more_kinds_of_owner_reach_both_pod_webhooks() {
-    let rendered = attempt(&mut tool("helm template deploy/chart --set extraPodOwnerKinds={MyJob}"), "").unwrap();
+fn more_kinds_reach_both_pod_webhooks_and_the_one_for_verdicts() {
+    let values = "--set extraPodOwnerKinds={MyJob} --set extraRestartedKinds={myjobs.example.com}";
+    let rendered = attempt(&mut tool(&format!("helm template deploy/chart {values}")), "").unwrap();
     let objects = documents(&rendered);
     let configuration = objects.iter().find(|object| object["kind"] == "MutatingWebhookConfiguration").unwrap();
     let names_it = |webhook: &Value| webhook["matchConditions"].to_string().contains("'MyJob', 'Job'");
     assert_eq!(
         items(&configuration["webhooks"]).iter().map(names_it).collect::<Vec<_>>(),
-        [true, true, false, false, false, false]
+        [true, true, false, false, false, false, false]
     );
+    let verdicts = items(&configuration["webhooks"]).iter().find(|it| it["name"] == "verdicts.jobwarden.dev").unwrap();
+    let added = items(&verdicts["rules"]).last().unwrap();
+    assert_eq!([&added["apiGroups"][0], &added["resources"][0]], ["example.com", "myjobs/status"]);
 }
 
 #[test]

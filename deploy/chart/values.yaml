@@ -50,6 +50,8 @@ logLevel: info
 extraArgs: []
 # More kinds whose pods the webhooks are called for: each WorkloadKind that declares `retry`.
 extraPodOwnerKinds: []
+# The names of those WorkloadKinds that declare `retry: RestartPods`, such as myjobs.example.com. Their operators' verdicts are held.
+extraRestartedKinds: []
 
 webhook:
   # The port in the pod. A private GKE cluster's firewall lets the API server reach only 443 and 10250.

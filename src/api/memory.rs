@@ -17,6 +17,8 @@ pub struct Memory {
     pub counted_through: Text,
     /// When the latest free restart of the whole workload that was counted took place.
     pub counted_restart: Option<Time>,
+    /// How many restarts of all its pods, or of its parts' pods, have been counted.
+    pub counted_pod_restarts: Option<u32>,
     /// Failures in a row, by rule.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streaks: Vec<Streak>,

@@ -30,6 +30,14 @@ pub const FAILED: &str = "jobwarden.dev/failed";
 pub const REVISION: &str = "jobwarden.dev/revision";
 /// On a workload that we restarted by suspending it.
 pub const RESTART: &str = "jobwarden.dev/restart";
+/// On a workload whose pods we have restarted together.
+pub const RESTARTED_PODS: &str = "jobwarden.dev/restarted-pods";
+/// On a gang whose other nodes were alive when a pod failed: that pod's UID.
+pub const NODES_ANSWERED: &str = "jobwarden.dev/nodes-answered";
+/// On a workload: when a hold ended. The write only makes its controller look again.
+pub const HOLD_ENDED: &str = "jobwarden.dev/hold-ended";
+/// On a pod whose `activeDeadlineSeconds` we have cut short, so that it stops and cannot succeed.
+pub const EXPIRED: &str = "jobwarden.dev/expired";
 pub const PROGRESS_TIMEOUT: &str = "jobwarden.dev/progress-timeout";
 /// On a pod. Any change of it is a sign of progress.
 pub const HEARTBEAT: &str = "jobwarden.dev/heartbeat";
@@ -53,6 +61,11 @@ pub const KEEP_FOR: &str = "jobwarden.dev/keep-for";
 pub const COPIED_LABELS: &str = "jobwarden.dev/copied-labels";
 /// A label on the object whose dry run shows that the webhooks are reached, and the annotation that they answer with.
 pub const WEBHOOK_CHECK: &str = "jobwarden.dev/webhook-check";
+
+/// On a workload of `jobwarden drill`, and on its pods. It counts toward no node, metric or report.
+pub const DRILL_LABEL: &str = "jobwarden.dev/drill";
+/// On such a pod: what it is to do.
+pub const DRILL_ORDER: &str = "jobwarden.dev/drill-order";
 
 pub const POOL_LABEL: &str = "jobwarden.dev/pool";
 pub const ROLE_LABEL: &str = "jobwarden.dev/role";

@@ -43,8 +43,11 @@ impl Rule {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[x_kube(validation = Rule::new("has(self.classes) || has(self.causes) || has(self.podReasons) || has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) || has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)").message("match is empty: give it at least one field"))]
+#[x_kube(validation = Rule::new("has(self.classes) || has(self.causes) || has(self.podReasons) || has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) || has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)").message("match is empty: give it at least one field other than kinds"))]
 pub struct Match {
+    /// Kinds of workload, such as `PipelineRun`. It only narrows the other fields. A pipeline's step that had started is run again only by a rule that names its kind here.
+    #[schemars(length(min = 1, max = 64))]
+    pub kinds: Option<Vec<String>>,
     /// Classes of finding. Class `Waiting` matches only through `classes` or `causes`.
     #[schemars(length(min = 1, max = 5))]
     pub classes: Option<Vec<Class>>,

@@ -90,7 +90,7 @@ pub struct KindActions {
     /// The merge patch that undoes `suspend`.
     #[schemars(schema_with = "any_object", default)]
     pub resume: Option<Map<String, Value>>,
-    /// `DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started.
+    /// `DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started. `RestartPods`: it also writes its verdict to the status subresource before it acts on it, and remakes any pod that is missing.
     pub retry: Option<RetryMethod>,
 }
 
@@ -101,6 +101,7 @@ fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum RetryMethod {
     DeletePod,
+    RestartPods,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{api, operator};
-use commands::{check, release, report, wait, why};
+use commands::{check, drill, release, report, wait, why};
 use input::cluster::connect;
 
 /// Tells a batch job that is waiting from one that is stuck, and a failure that is the job's fault from one that is not.
@@ -45,6 +45,12 @@ enum Command {
     Wait(wait::Options),
     /// Sum the resource-hours that failed attempts used and that stuck workloads held
     Report(report::Options),
+    /// Stage faults on tiny workloads, and show which of them the policy in force saves
+    #[command(
+        after_help = "Exit codes: 0 if every covered fault was saved and every bug failed, 1 if not or if no fault is \
+                            covered, 2 if it could not run."
+    )]
+    Drill(drill::Options),
     /// Release a workload or a pool that is parked in Outdated, or a node that is Suspect or Quarantined
     Release(release::Options),
     /// Run the operator
@@ -61,6 +67,7 @@ async fn dispatch(Cli { command, connection }: Cli, out: &mut impl Write) -> any
         Command::Check(options) => return check::run(&options, &connection, out).await,
         Command::Why(options) => return why::run(&options, &connection, out).await,
         Command::Wait(options) => return wait::run(&options, &connection, out).await,
+        Command::Drill(options) => return drill::run(&options, &connection, out).await,
         Command::Report(options) => report::run(&options, &connection, out).await?,
         Command::Release(options) => release::run(&options, &connection, out).await?,
         Command::Run(options) => operator::run(options, connection.loader(), connection.request_timeout).await?,

@@ -38,6 +38,10 @@ pub enum Patch {
     MergeStatus(Value),
     /// Merges a pod's conditions by type.
     PodStatus(Value),
+    /// As `Merge`, but of the same object at whatever version.
+    MergeAtAnyVersion(Value),
+    /// As `MergeStatus`, but nothing is stored, and no version is asked for.
+    DryRunOfStatus(Value),
 }
 
 /// What a deletion depends on, beyond its being the same object.
@@ -232,6 +236,13 @@ impl Cluster {
         };
         match patch {
             Patch::Merge(patch) => self.record(kind, api.patch(name, &params, &Merge(at_version(patch)))).await,
+            Patch::MergeAtAnyVersion(mut patch) => {
+                patch["metadata"]["uid"] = meta.uid.as_str().into();
+                self.record(kind, api.patch(name, &params, &Merge(patch))).await
+            }
+            Patch::DryRunOfStatus(patch) => {
+                self.record(kind, api.patch_status(name, &params.dry_run(), &Merge(patch))).await
+            }
             Patch::MergeStatus(patch) => {
                 self.record(kind, api.patch_status(name, &params, &Merge(at_version(patch)))).await
             }

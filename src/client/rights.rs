@@ -10,7 +10,7 @@ use crate::records::{Kind, Scope};
 pub struct Right {
     pub kind: Kind,
     pub verb: &'static str,
-    pub is_on_status: bool,
+    pub subresource: Option<&'static str>,
 }
 
 impl Cluster {
@@ -18,7 +18,7 @@ impl Cluster {
         let attributes = ResourceAttributes {
             group: Some(right.kind.group.into()),
             resource: Some(right.kind.plural.into()),
-            subresource: right.is_on_status.then(|| "status".into()),
+            subresource: right.subresource.map(Into::into),
             verb: Some(right.verb.into()),
             namespace: scope.namespace_for(right.kind).map(ToString::to_string),
             ..ResourceAttributes::default()

@@ -22,7 +22,7 @@ use tokio::{
 use tracing::error;
 
 use crate::records::{Kind, Scope};
-pub use actions::holds::Holds;
+pub use actions::holds::{Holds, Refused};
 pub use context::{Context, Queues, limiter::Limiter};
 pub use policy::create_default_policy;
 

@@ -6,7 +6,7 @@ use kube::runtime::controller::Action;
 
 use super::{Context, context::WHILE_BLIND};
 use crate::{
-    api::{Conditions, KindStatus, names},
+    api::{Conditions, KindStatus, RetryMethod, names},
     client::{Error, Right},
     clock,
     kinds::{Adapter, Declaration},
@@ -77,18 +77,22 @@ async fn trouble_of(adapter: &Adapter, context: &Context) -> Result<Option<Troub
 
 fn rights_needed(adapter: &Adapter, context: &Context) -> Vec<Right> {
     let (kind, fail) = (adapter.kind, adapter.actions.fail.as_ref());
-    let on = |kind, verb| Right { kind, verb, is_on_status: false };
+    let on = |kind, verb| Right { kind, verb, subresource: None };
     let mut rights = Vec::from(["list", "watch", "get"].map(|verb| on(kind, verb)));
     if context.cache.authority() == Authority::AuditOnly {
         return rights;
     }
     let writes_status = fail.is_some_and(|patch| patch.writes_status());
     let is_status_apart = writes_status && context.cluster.discovery.has_status_subresource(kind);
-    if adapter.actions.suspend.is_some() || fail.is_some_and(|patch| !is_status_apart || !patch.is_its_own_record()) {
+    let restarts_pods = adapter.retry_method() == Some(RetryMethod::RestartPods);
+    if restarts_pods
+        || adapter.actions.suspend.is_some()
+        || fail.is_some_and(|patch| !is_status_apart || !patch.is_its_own_record())
+    {
         rights.push(on(kind, "patch"));
     }
-    if is_status_apart {
-        rights.push(Right { is_on_status: true, ..on(kind, "patch") });
+    if is_status_apart || restarts_pods && context.cluster.discovery.has_status_subresource(kind) {
+        rights.push(Right { subresource: Some("status"), ..on(kind, "patch") });
     }
     if writes_status {
         rights.extend(kind.children.iter().map(|child| on(*child, "delete")));
@@ -98,8 +102,10 @@ fn rights_needed(adapter: &Adapter, context: &Context) -> Vec<Right> {
 
 /// Gives the rules for all that is `needed`, so that one edit is enough.
 fn how_to_grant(lacking: Right, needed: &[Right], scope: &Scope) -> String {
-    let resource = |right: &Right| format!("{}{}", right.kind.plural, if right.is_on_status { "/status" } else { "" });
-    let rules = needed.chunk_by(|a, b| (a.kind, a.is_on_status) == (b.kind, b.is_on_status)).filter_map(|rights| {
+    let resource = |right: &Right| {
+        format!("{}{}", right.kind.plural, right.subresource.map_or(String::new(), |it| format!("/{it}")))
+    };
+    let rules = needed.chunk_by(|a, b| (a.kind, a.subresource) == (b.kind, b.subresource)).filter_map(|rights| {
         let (first, verbs) = (rights.first()?, rights.iter().map(|right| right.verb).collect::<Vec<_>>().join(", "));
         Some(format!("{{apiGroups: [{}], resources: [{}], verbs: [{verbs}]}}", first.kind.group, resource(first)))
     });

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     api::names,
+    kinds::argo::STEP_ANNOTATION,
     records::{Category, Kind},
 };
 
@@ -63,6 +64,8 @@ const POD_METADATA: Mask = Only(
                     GANG_ANNOTATION,
                     names::AVOIDED_NODES,
                     names::MORE_MEMORY,
+                    STEP_ANNOTATION,
+                    names::EXPIRED,
                     names::HEARTBEAT,
                     names::IDLE,
                     names::IGNORE,

@@ -168,9 +168,14 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
     let ran_out_of_memory = containers.iter().filter_map(Container::exit).any(|exit| exit.reason == "OOMKilled");
     let by_kueue = conditions.holding(TERMINATED_BY_KUEUE).unwrap_or(&Value::Null);
     let deletion_requested = deletion_requested(&meta, pod);
+    // A template may copy the annotation from a pod, but hardly with this deadline.
+    let is_expired = annotations[names::EXPIRED].is_true() && pod["spec"]["activeDeadlineSeconds"] == 1;
+    let ended_by = if is_expired && status["reason"] == "DeadlineExceeded" { &Value::Null } else { status };
     let details = Details {
-        reason: status["reason"].text().or(|| by_kueue["type"].text()),
-        message: status["message"].message().or(|| by_kueue["message"].message()),
+        step: annotations[kinds::argo::STEP_ANNOTATION].text(),
+        is_expired,
+        reason: ended_by["reason"].text().or(|| by_kueue["type"].text()),
+        message: ended_by["message"].message().or(|| by_kueue["message"].message()),
         unschedulable: unless_true("PodScheduled").map(note),
         disruption: disruption(conditions, deletion_requested),
         retry: conditions.holding(names::RETRY_CONDITION).map(note),

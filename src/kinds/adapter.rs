@@ -9,7 +9,7 @@ use super::{
     declared_patch::Failure,
 };
 use crate::{
-    api::{OperatorProbeSpec, Text, WorkloadKindSpec},
+    api::{OperatorProbeSpec, RetryMethod, Text, WorkloadKindSpec},
     json::Json,
     records::{Kind, Meta, Workload},
 };
@@ -35,9 +35,9 @@ impl Adapter {
         self.declaration.as_ref().map(|declaration| &declaration.spec)
     }
 
-    /// Whether it declares `retry: DeletePod`.
-    pub fn remakes_pods(&self) -> bool {
-        self.spec().and_then(|spec| spec.actions.as_ref()?.retry).is_some()
+    /// What it declares as `actions.retry`.
+    pub fn retry_method(&self) -> Option<RetryMethod> {
+        self.spec()?.actions.as_ref()?.retry
     }
 
     /// What one of its pods shares with those that its operator deletes along with it. Empty if that pod stands alone.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    api::{RestartMark, Text, Time, digest, names},
+    api::{PodRestart, RestartMark, Text, Time, digest, names},
     json::{self, Json},
     records::{End, Kind, Labels, Meta, Progress, Remarks, Workload},
 };
@@ -44,7 +44,10 @@ pub fn workload(meta: Meta, object: &Value) -> Workload {
 pub fn remarks(object: &Value) -> Remarks {
     let (metadata, of_trainer) = (&object["metadata"], &object["status"]["trainerStatus"]);
     let restart = serde_json::from_str::<RestartMark>(metadata["annotations"][names::RESTART].str()).ok();
+    let pod_restart = serde_json::from_str::<PodRestart>(metadata["annotations"][names::RESTARTED_PODS].str()).ok();
     Remarks {
+        pod_restart: pod_restart.filter(|mark| mark.uid == metadata["uid"].str()).map(Box::new),
+        nodes_answered: metadata["annotations"][names::NODES_ANSWERED].text(),
         progress_timeout: metadata["annotations"][names::PROGRESS_TIMEOUT].text(),
         heartbeat: if of_trainer.is_object() { digest(of_trainer.to_string()).to_string().into() } else { Text::EMPTY },
         restart: restart.filter(|mark| mark.uid == metadata["uid"].str()),

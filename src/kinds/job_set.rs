@@ -65,7 +65,9 @@ fn terms(job_set: &Value) -> GangTerms {
     let policy = &spec["failurePolicy"];
     GangTerms {
         restarts: status["restarts"].count().unwrap_or(0),
+        charged_restarts: status["restartsCountTowardsMax"].count().unwrap_or(0),
         max_restarts: policy["maxRestarts"].count().unwrap_or(0),
+        restarts_in_place: policy["restartStrategy"] == "InPlaceRestart",
         failure_rules: policy["rules"].items().iter().map(rule).collect(),
         success: GangSuccess { one_is_enough: spec["successPolicy"]["operator"] == "Any", roles, jobs },
         free_restart: status["conditions"].holding(names::RESTART_CONDITION).map(|condition| Note {

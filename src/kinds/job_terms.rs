@@ -32,6 +32,7 @@ pub fn read(job: &Value) -> JobTerms {
         succeeded: status["succeeded"].count().unwrap_or(0).saturating_add(uncounted["succeeded"].items().len() as u32),
         charges_terminating: spec["podFailurePolicy"].is_null() && spec["podReplacementPolicy"] != "Failed",
         restarts_in_place: spec["template"]["spec"]["restartPolicy"] == "OnFailure",
+        has_subdomain: !spec["template"]["spec"]["subdomain"].str().is_empty(),
         rules: spec["podFailurePolicy"]["rules"].items().iter().map(rule).collect(),
         being_charged: uncounted["failed"].items().iter().map(Json::text).collect(),
         member: member(&job["metadata"]),

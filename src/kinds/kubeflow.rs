@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Failure, Supplement, adapter::RoleLabel};
 use crate::{
     json::Json,
-    records::{Category, Deletion, Kind, KindSpec, Workload},
+    records::{Category, Deletion, Kind, KindSpec, Restart, Workload},
 };
 
 const fn spec(name: &'static str, plural: &'static str) -> KindSpec {
@@ -47,6 +47,13 @@ fn read(job: &Value, workload: &mut Workload) {
     let is_mpi_operators = workload.api_version.ends_with("/v2beta1");
     if is_mpi_operators && workload.abilities.deletion == Deletion::Unstarted {
         workload.abilities.deletion = Deletion::UnstartedOrFailedWorker;
+        // Its launcher is a Job, which no deletion of pods begins anew.
+        workload.abilities.restart = Restart::None;
+    }
+    let run_policy = &job["spec"]["runPolicy"];
+    if run_policy["backoffLimit"] == 0 && run_policy["ttlSecondsAfterFinished"] == 0 {
+        let why = "its operator deletes it at the first failed pod. Raise runPolicy.ttlSecondsAfterFinished above 0";
+        workload.abilities.no_restart = Some(why);
     }
 
     let roles = || job["status"]["replicaStatuses"].entries();

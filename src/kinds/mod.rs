@@ -4,6 +4,7 @@
 //! and a few bundled kinds have a supplement in Rust for what no declaration can say.
 
 mod adapter;
+pub mod argo;
 mod assembly;
 mod bundled;
 mod common;

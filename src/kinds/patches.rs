@@ -44,6 +44,15 @@ fn with_annotations(declared: Option<&DeclaredPatch>, annotations: Value) -> Val
     patch
 }
 
+pub fn annotation(name: &str, value: impl ToString) -> Value {
+    json!({"metadata": {"annotations": {name: value.to_string()}}})
+}
+
+/// A kubelet stops a pod that is past its deadline with its usual grace, and fails it however its containers exit.
+pub fn expiry() -> Value {
+    json!({"metadata": {"annotations": {names::EXPIRED: "true"}}, "spec": {"activeDeadlineSeconds": 1}})
+}
+
 /// For the status of a suspended Job.
 pub fn no_start_time() -> Value {
     json!({"status": {"startTime": null}})

@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use super::{
-    Adapter, common,
+    Adapter, argo, common,
     declaration::Expressions,
     expression::{Evaluation, Expression},
     template::{Role, set_roles},
 };
 use crate::{
-    api::{Text, Time},
+    api::{RetryMethod, Text, Time},
     json::Json,
-    records::{Deletion, End, Fingerprint, Meta, Minimum, PodSet, Remarks, Workload},
+    records::{Deletion, End, Fingerprint, Meta, Minimum, PodSet, Remarks, Restart, Workload},
 };
 
 impl Adapter {
@@ -37,6 +37,9 @@ impl Adapter {
         workload.remarks = (remarks != Remarks::default()).then(|| Box::new(remarks));
         if let Some(supplement) = self.supplement {
             (supplement.read)(object, &mut workload);
+        }
+        if argo::is_workflow(self.kind) && workload.abilities.restart != Restart::None {
+            argo::read_steps(object, &mut workload);
         }
         self.read_our_failure(object, &mut workload);
         workload.pod_sets.shrink_to_fit();
@@ -122,8 +125,11 @@ impl Adapter {
         let abilities = &mut workload.abilities;
         abilities.editable = self.actions.suspend.is_some();
         abilities.stops_itself = self.actions.fail.as_ref().is_some_and(|patch| !patch.writes_status());
-        if self.remakes_pods() {
+        if self.retry_method().is_some() {
             abilities.deletion = Deletion::Unstarted;
+        }
+        if self.retry_method() == Some(RetryMethod::RestartPods) {
+            abilities.restart = Restart::HoldVerdict;
         }
         // A patch that does not do what it is for would be sent again and again.
         let misses = |patch: &dyn Fn() -> Value, expression: &Option<Expression>| {

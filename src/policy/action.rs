@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Cause, Finding};
 use crate::{
-    api::{Parked, RestartMark, Revision, StoppedBy, Text},
+    api::{Parked, PodRestart, RestartMark, Revision, StoppedBy, Text},
     records::{Admission, Meta, Pod},
 };
 
@@ -39,6 +39,12 @@ pub enum Write {
     Untrack { pod: Arc<Pod>, cause: Cause, message: String, rule: Text },
     /// Restart all the Jobs of a gang, if it is still at this attempt.
     RestartGang { gang: Meta, attempt: u32, cause: Cause, rule: Text },
+    /// Write the mark that begins a restart of all an owner's pods, or the one that ends it.
+    RestartPods { owner: Meta, mark: PodRestart },
+    /// Put a pod past its deadline, so that its kubelet stops it and it cannot succeed.
+    Expire(Arc<Pod>),
+    /// Set the phase of a step's pod on a lost node back to `Pending`.
+    ShowPending(Arc<Pod>),
     /// Delete with no grace a pod on a lost node that holds up our restart.
     ForceDelete(Arc<Pod>),
     /// Mark a pod as free and delete it, so that its operator makes it again.
@@ -84,6 +90,8 @@ pub enum Method {
     Untrack,
     /// Its failure would fail its Job, so all the Jobs of its gang are made anew.
     RestartGang,
+    /// Its operator's verdict is held, and all its owner's pods are deleted.
+    RestartPods,
     /// Mark the pod, keep it `Pending` and delete it, so that its operator makes another and never sees a failure.
     KeepPending,
 }

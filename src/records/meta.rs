@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Kind;
-use crate::api::{LabelOperator, LabelSelector, Text, Time, guard_name};
+use crate::api::{LabelOperator, LabelSelector, Text, Time, guard_name, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -120,6 +120,10 @@ pub struct Note {
 pub struct Labels(pub Box<[(Text, Text)]>);
 
 impl Labels {
+    pub fn are_of_a_drill(&self) -> bool {
+        self.get(names::DRILL_LABEL).is_some()
+    }
+
     pub fn get(&self, name: &str) -> Option<&Text> {
         self.0.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
     }

@@ -38,6 +38,12 @@ impl Node {
         self.ready.is_some_and(|ready| ready != Truth::True)
     }
 
+    /// Whether it is lost, and its cloud or an administrator says that nothing runs on it.
+    pub fn is_dead(&self) -> bool {
+        const TAINTS: [&str; 2] = ["node.cloudprovider.kubernetes.io/shutdown", "node.kubernetes.io/out-of-service"];
+        self.is_lost() && self.offer.taints.iter().any(|taint| TAINTS.contains(&taint.key.as_str()))
+    }
+
     /// What our taint says, if it has that. Unknown if its value is no time.
     pub fn quarantined_until(&self) -> Option<Time> {
         let taint = self.offer.taints.iter().find(|taint| taint.key == names::QUARANTINE_TAINT)?;

@@ -87,6 +87,10 @@ pub struct Details {
     pub volumes: Vec<PodVolume>,
     /// Under `backoffLimitPerIndex`.
     pub index: Option<IndexAttempt>,
+    /// The ID of the Argo step that it runs.
+    pub step: Text,
+    /// Whether we have cut its deadline short, to stop it for a restart.
+    pub is_expired: bool,
     pub origin: Text,
     pub idle: bool,
     pub heartbeat: Text,
@@ -338,6 +342,18 @@ impl Pod {
     pub fn has_started_work(&self) -> bool {
         let mut main = self.containers.iter().filter(|container| container.kind == ContainerKind::Main);
         self.phase == PodPhase::Running || main.any(Container::has_run)
+    }
+
+    /// The same, or the kubelet has lost track of a container, so that nobody can tell.
+    pub fn may_have_worked(&self) -> bool {
+        let is_lost = |it: &Container| it.kind == ContainerKind::Main && it.last_exit.is_some();
+        self.has_started_work() || self.containers.iter().any(is_lost)
+    }
+
+    /// Whether it has failed, or one of the containers that do its work has for good.
+    pub fn has_failed_container(&self) -> bool {
+        let mut exits = self.containers.iter().filter(|it| it.kind == ContainerKind::Main).filter_map(Container::exit);
+        self.phase == PodPhase::Failed || exits.any(|exit| exit.code != 0 && exit.is_final)
     }
 
     /// Whether every container has been started, after which no start-up Event says anything.

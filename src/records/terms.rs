@@ -21,6 +21,8 @@ pub struct JobTerms {
     pub charges_terminating: bool,
     /// `restartPolicy: OnFailure`. Each restart of a container is charged.
     pub restarts_in_place: bool,
+    /// Whether its pods have names in DNS, and so talk to each other.
+    pub has_subdomain: bool,
     /// Its `podFailurePolicy`.
     pub rules: Box<[PodFailureRule]>,
     /// The UIDs of the pods that the Job controller is charging right now.
@@ -93,7 +95,11 @@ pub struct GangMember {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GangTerms {
     pub restarts: u32,
+    /// Those of them that count toward `max_restarts`.
+    pub charged_restarts: u32,
     pub max_restarts: u32,
+    /// `restartStrategy: InPlaceRestart`. A replaced worker's agent begins a new attempt, which is charged.
+    pub restarts_in_place: bool,
     pub failure_rules: Vec<GangRule>,
     pub success: GangSuccess,
     /// Our latest restart. Its reason is the cause, and its message the rule's name.

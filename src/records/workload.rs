@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use internment::ArcIntern;
 
 use super::{CronTerms, Fingerprint, GangTerms, Guard, JobTerms, Kind, Labels, Meta, Pod, PodPhase, PodShape};
-use crate::api::{JobGuard, JobGuardSpec, Parked, RestartMark, Revision, Text, Time, WorkloadRef};
+use crate::api::{JobGuard, JobGuardSpec, Parked, PodRestart, RestartMark, Revision, Text, Time, WorkloadRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
@@ -63,12 +63,25 @@ pub struct Remarks {
     /// A digest of what its own status says of its progress.
     pub heartbeat: Text,
     pub restart: Option<RestartMark>,
+    pub pod_restart: Option<Box<PodRestart>>,
+    /// The UID of a failed pod, if all its other nodes were alive after that failure.
+    pub nodes_answered: Text,
+    /// Of an Argo Workflow: those that have a pod and have not ended, in the order of their IDs.
+    pub steps: Vec<Step>,
     /// The state that its operator reports, if its kind's declaration does not know that one.
     pub unknown_state: Text,
     /// Present if it can go on with fewer pods than it asks for.
     pub minimum: Option<Minimum>,
     /// Whether what its work prints reaches the log of none of its containers.
     pub has_no_output: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub id: Text,
+    pub is_pending: bool,
+    pub has_exit_code: bool,
+    pub can_run_again: bool,
 }
 
 /// The fewest pods with which a workload can go on.
@@ -134,6 +147,20 @@ pub struct Abilities {
     /// Whether its pod templates can be corrected in place.
     pub editable: bool,
     pub deletion: Deletion,
+    pub restart: Restart,
+    /// Why `restart` is not safe for this very workload.
+    pub no_restart: Option<&'static str>,
+}
+
+/// How a pod that had started is replaced before its operator counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Restart {
+    #[default]
+    None,
+    /// The operator's verdict is refused while all the pods are deleted.
+    HoldVerdict,
+    /// The operator acts before it writes, so the pod is shown to it as `Pending`, and is then deleted.
+    KeepPending,
 }
 
 /// Which of its own pods an operator makes again, at no charge, when they are deleted.
@@ -230,6 +257,26 @@ impl Workload {
     /// When its `activeDeadlineSeconds` are over.
     pub fn deadline_at(&self) -> Option<Time> {
         Some(self.progress.started.or(self.meta.created) + i64::from(self.deadline?))
+    }
+
+    /// Whether it ends whatever becomes of its pods. A suspension does not count: the Job controller looks for failures first.
+    pub fn stops_anyway(&self, now: Time) -> bool {
+        self.end().is_some() || self.meta.is_deleting() || self.deadline_at().is_some_and(|at| at <= now)
+    }
+
+    /// Whether its pods are a pipeline's steps, and can be run again.
+    pub fn runs_steps(&self) -> bool {
+        self.has_pods_on_demand && self.abilities.restart != Restart::None
+    }
+
+    pub fn step_of(&self, pod: &Pod) -> Option<&Step> {
+        let steps = &self.remarks().steps;
+        steps.get(steps.binary_search_by(|step| step.id.cmp(&pod.details().step)).ok()?)
+    }
+
+    /// How often we have restarted all its pods.
+    pub fn pod_restarts(&self) -> u32 {
+        self.remarks().pod_restart.as_ref().map_or(0, |mark| mark.count)
     }
 
     pub fn remarks(&self) -> &Remarks {

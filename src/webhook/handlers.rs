@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{
-    changes,
+    changes, gangs,
     review::{Reply, Shared, View, Write, answer},
     verdicts::{job_status, pod_deletion},
 };
@@ -43,6 +43,7 @@ pub fn router(shared: Shared) -> Router {
         .route("/pods", post(async |State(shared), body| answer("pods", body, &shared, pod_status).await))
         .route("/replacements", post(async |State(shared), body| answer("replacements", body, &shared, new_pod).await))
         .route("/steering", post(async |State(shared), body| answer("steering", body, &shared, call_again).await))
+        .route("/verdicts", post(async |State(shared), body| answer("verdicts", body, &shared, gangs::status).await))
         .with_state(shared)
 }
 
@@ -61,6 +62,12 @@ async fn new_pod(write: &Write, shared: &Shared) -> Option<Reply> {
         View::Cold => return None,
     };
     let pod = shared.record::<Pod>(Kind::POD, &write.object, write)?;
+    let is_restarting =
+        |owner: &Arc<Workload>| owner.remarks().pod_restart.as_ref().is_some_and(|it| it.cleared.is_none());
+    let restarting = cache.store().owner(&pod.meta).cloned().filter(is_restarting);
+    if let Some(refusal) = restarting.and_then(|owner| gangs::new_pod(&owner.meta, write, shared)) {
+        return Some(refusal);
+    }
     // An owner that is not known yet has had no retry, unless it is a part of a gang that has restarted.
     let may_be_steered = !pod.role.is_empty() || cache.store().suspects().next().is_some();
     let is_watched = cache.watch_state(Kind::POD, &pod.meta.key.scope()).is_some();

@@ -2,6 +2,7 @@
 
 mod certificate;
 pub mod changes;
+mod gangs;
 mod grants;
 mod handlers;
 pub mod registration;

@@ -3,7 +3,9 @@
 use k8s_openapi::{
     ByteString,
     api::{
-        admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration, WebhookClientConfig},
+        admissionregistration::v1::{
+            MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations, WebhookClientConfig,
+        },
         core::v1::Secret,
     },
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
@@ -16,9 +18,10 @@ use serde_json::json;
 
 use super::certificate::Keys;
 use crate::{
-    api::names,
+    api::{RetryMethod, names},
     client::{Error, post_params},
     kinds::Registry,
+    records::Kind,
 };
 
 /// The certificate's Secret, in the connection's default namespace.
@@ -103,7 +106,7 @@ pub async fn register(client: &Client, url: &http::Uri, certificate: &str, regis
             ensure_not_installed(&existing)?;
             let ours = |webhook: &MutatingWebhook| {
                 let labels = webhook.object_selector.as_ref().and_then(|selector| selector.match_labels.clone());
-                (webhook.client_config.clone(), webhook.match_conditions.clone(), labels)
+                (webhook.client_config.clone(), webhook.match_conditions.clone(), webhook.rules.clone(), labels)
             };
             if existing.webhooks.iter().flatten().map(ours).eq(webhooks.iter().map(ours)) {
                 return Ok(());
@@ -134,15 +137,18 @@ fn webhooks_at(
         operator: "NotIn".into(),
         values: Some(vec!["kube-system".into()]),
     };
-    // As the chart does for `extraPodOwnerKinds`.
-    let retried =
-        registry.adapters().iter().filter(|adapter| adapter.declared_by().is_some() && adapter.remakes_pods());
-    let owner_kinds: String = retried.map(|adapter| format!("'{}', ", adapter.kind.name)).collect();
+    // As the chart does for `extraPodOwnerKinds` and `extraRestartedKinds`.
+    let retried = registry.adapters().iter().filter(|it| it.declared_by().is_some() && it.retry_method().is_some());
+    let owner_kinds: String = retried.clone().map(|adapter| format!("'{}', ", adapter.kind.name)).collect();
     let yaml = include_str!("webhooks.yaml").replace("owner.kind in [", &format!("owner.kind in [{owner_kinds}"));
     let yaml = yaml.replace("NAMESPACE", &json!(namespace).to_string());
     let mut webhooks: Vec<MutatingWebhook> = serde_saphyr::from_str(&yaml)?;
     for webhook in &mut webhooks {
         let path = webhook.name.split('.').next().unwrap_or_default();
+        if path == "verdicts" {
+            let restarted = retried.clone().filter(|it| it.retry_method() == Some(RetryMethod::RestartPods));
+            webhook.rules.get_or_insert_default().extend(restarted.map(|adapter| status_rule(adapter.kind)));
+        }
         webhook.client_config = WebhookClientConfig {
             url: Some(format!("{url}{path}")),
             ca_bundle: Some(ByteString(certificate.into())),
@@ -152,4 +158,14 @@ fn webhooks_at(
             Some(LabelSelector { match_expressions: Some(vec![outside_kube_system.clone()]), match_labels: None });
     }
     Ok(webhooks)
+}
+
+fn status_rule(kind: Kind) -> RuleWithOperations {
+    RuleWithOperations {
+        api_groups: Some(vec![kind.group.into()]),
+        api_versions: Some(vec!["*".into()]),
+        operations: Some(vec!["UPDATE".into()]),
+        resources: Some(vec![format!("{}/status", kind.plural)]),
+        scope: Some("Namespaced".into()),
+    }
 }

@@ -5,14 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::review::{Reply, Shared, View, Write};
+use super::{
+    gangs,
+    review::{Reply, Shared, View, Write},
+};
 use crate::{
     api::Mode,
     cache::{Cache, MAX_STALENESS, Orphans, Store},
     clock,
     policy::{
         Access,
-        admission::hold::{Verdict, cannot_await_the_look, hold},
+        admission::hold::{Verdict, cannot_await_the_look, gang::is_gang_job, hold},
     },
     records::{Category, Kind, Meta, Pod, Workload},
 };
@@ -24,7 +27,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 pub async fn job_status(write: &Write, shared: &Shared) -> Option<Reply> {
     let before = shared.record::<Workload>(Kind::JOB, &write.old_object, write)?;
     let after = shared.record::<Workload>(Kind::JOB, &write.object, write)?;
-    answer_once_caught_up(&Verdict::of_status_write(&before, &after)?, &before.meta, write, shared).await
+    let reply = answer_once_caught_up(&Verdict::of_status_write(&before, &after)?, &before.meta, write, shared).await;
+    reply.or_else(|| is_gang_job(&before).then(|| gangs::job_verdict(&before.meta, write, shared))?)
 }
 
 pub async fn pod_deletion(write: &Write, shared: &Shared) -> Option<Reply> {

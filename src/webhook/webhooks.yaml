@@ -14,7 +14,7 @@
     - name: belongs-to-a-batch-workload
       expression: >-
         has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster', 'TaskRun', 'Workflow'])
 - name: replacements.jobwarden.dev
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
@@ -27,7 +27,7 @@
     - name: belongs-to-a-batch-workload
       expression: >-
         has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster'])
+        owner.kind in ['Job', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'MPIJob', 'JAXJob', 'PaddleJob', 'RayCluster', 'TaskRun', 'Workflow'])
 # Its change makes the API server call the one above again, so that a pod is steered after all other webhooks.
 - name: steering.jobwarden.dev
   admissionReviewVersions: [v1]
@@ -72,6 +72,30 @@
       expression: >-
         'batch.kubernetes.io/job-tracking' in oldObject.metadata.?finalizers.orValue([]) &&
         !has(oldObject.metadata.deletionTimestamp)
+# It holds an operator's verdict on a gang. Of a bundled kind, only the write that ends it or charges it a restart matches.
+- name: verdicts.jobwarden.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  rules:
+    - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [jobsets/status], scope: Namespaced}
+    - apiGroups: [kubeflow.org]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [pytorchjobs/status, tfjobs/status, xgboostjobs/status, mpijobs/status, jaxjobs/status, paddlejobs/status]
+      scope: Namespaced
+    - {apiGroups: [tekton.dev], apiVersions: [v1], operations: [UPDATE], resources: [taskruns/status], scope: Namespaced}
+  matchConditions:
+    # Before jobwarden stops a pod, it checks with a dry run that it would be asked.
+    - name: is-no-persons
+      expression: request.userInfo.username.startsWith('system:serviceaccount:') || request.dryRun
+    - name: may-be-a-verdict
+      expression: >-
+        request.dryRun || !(request.resource.group in ['jobset.x-k8s.io', 'kubeflow.org', 'tekton.dev']) ||
+        object.?status.?restartsCountTowardsMax.orValue(0) > oldObject.?status.?restartsCountTowardsMax.orValue(0) ||
+        object.?status.?conditions.orValue([]).exists(it, it.type == 'Failed' && it.status == 'True' ||
+        it.type == 'Succeeded' && it.status != 'Unknown')
 # It matches only the dry run with which jobwarden checks that it is reached, and fails closed so that this gets the error.
 - name: check.jobwarden.dev
   admissionReviewVersions: [v1]

@@ -24,17 +24,3 @@ fn a_rejected_pod_never_shows_as_failed_and_is_deleted_and_its_third_making_has_
     assert!(refusal.contains("backing off") && refusal.contains("NodeRejectedPod"), "{refusal}");
     until(|| space.try_create(&worker(&space, &job), ""), Result::is_ok).unwrap();
 }
-
-#[test]
-fn a_pod_that_had_started_fails_as_usual_and_the_guard_says_why() {
-    let _turn = shared_turn();
-    let space = enforced("kubeflow-mid-run", json!({}));
-    let job = space.create(pytorch_job("train", json!({})));
-    let pod = space.create(worker(&space, &job));
-    space.set_status(&pod, running());
-    let evicted = json!({"reason": "Evicted", "message": "The node was low on resource: memory."});
-    assert_eq!(space.set_status(&pod, merged(exited(137, &now()), evicted))["status"]["phase"], "Failed");
-    let guard =
-        until(|| space.guard(&job), |guard| guard["history"].to_string().contains("no safe restart in mid-run"));
-    assert!(guard["freeRetries"] == 0 && space.get(&pod).is_object(), "{guard}");
-}

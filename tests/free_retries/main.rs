@@ -1,15 +1,18 @@
 //! Free retries for jobs as they are written, against a real API server and Job controller.
 //!
-//! The tests play the kubelet, and the operators of JobSet and Kubeflow. They are a target of their own because a
+//! The tests play the kubelet, and the operators of the other kinds. They are a target of their own because a
 //! webhook that answers late is passed over, so they need a machine that other tests do not saturate.
 
 mod blocked;
+mod drill;
 mod gangs;
 mod hold_ends;
 mod holds;
 mod jobs;
 mod kubeflow;
 mod outages;
+mod pipelines;
+mod restarts;
 mod scheduled_twins;
 mod schedulers;
 mod shapes;
@@ -45,6 +48,8 @@ fn cluster() -> &'static Cluster {
             let cluster: &Cluster = Box::leak(Box::new(Cluster::boot()));
             cluster.define(&gangs::job_set("any", json!({})));
             cluster.define(&pytorch_job("any", json!({})));
+            cluster.define(&pipelines::task_run());
+            cluster.define(&pipelines::workflow());
             let _operator = cluster.install("--set defaultPolicy=false").start("--lease-duration=60s");
             cluster.await_webhooks();
             send.send(cluster).unwrap();

@@ -8,14 +8,14 @@ fn hand_lease_to(cluster: &Cluster, holder: &str) {
     cluster.client.call("PATCH", "/apis/coordination.k8s.io/v1/namespaces/jobwarden/leases/jobwarden", &lease).unwrap();
 }
 
-fn restart_as_standby(cluster: &Cluster, operator: &mut Operator) {
+pub fn restart_as_standby(cluster: &Cluster, operator: &mut Operator) {
     operator.kill();
     hand_lease_to(cluster, "another");
     operator.restart();
     cluster.await_webhooks();
 }
 
-fn restart_as_leader(cluster: &Cluster, operator: &mut Operator) {
+pub fn restart_as_leader(cluster: &Cluster, operator: &mut Operator) {
     operator.kill();
     hand_lease_to(cluster, "");
     operator.restart();

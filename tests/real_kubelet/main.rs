@@ -1,5 +1,6 @@
 //! Behaviour with a real kubelet and containerd. `lab/test-node` runs these.
 
+mod drill;
 mod faults;
 mod helm;
 mod inferred;

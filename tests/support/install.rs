@@ -102,7 +102,7 @@ impl<'a> Install<'a> {
     /// What the Service would do.
     pub fn route_to(&self, operator: &Operator) {
         if self.cluster.client.get(WEBHOOKS).is_object() {
-            let ports = ["pods", "replacements", "steering", "charges", "peers", "check"].map(|name| json!({"name": format!("{name}.jobwarden.dev"), "clientConfig": {"service": {"port": operator.webhook_port}}}));
+            let ports = ["pods", "replacements", "steering", "charges", "peers", "verdicts", "check"].map(|name| json!({"name": format!("{name}.jobwarden.dev"), "clientConfig": {"service": {"port": operator.webhook_port}}}));
             let patch = json!({"webhooks": ports});
             self.cluster.run(&format!("kubectl patch mutatingwebhookconfiguration jobwarden -p {patch}"), "").unwrap();
         }

@@ -257,6 +257,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: >-
+                            Kinds of workload, such as `PipelineRun`. It only narrows the other fields. A
+                            pipeline's step that had started is run again only by a rule that names its kind
+                            here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: >-
                             Regular expressions (no look-around), searched for in what the pod, its
@@ -317,7 +327,7 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "match is empty: give it at least one field"
+                      - message: "match is empty: give it at least one field other than kinds"
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
@@ -888,6 +898,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  countedPodRestarts:
+                    description: How many restarts of all its pods, or of its parts' pods, have been counted.
+                    format: int32
+                    type: integer
                   countedRestart:
                     description: When the latest free restart of the whole workload that was counted took place.
                     format: date-time
@@ -1384,6 +1398,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: >-
+                            Kinds of workload, such as `PipelineRun`. It only narrows the other fields. A
+                            pipeline's step that had started is run again only by a rule that names its kind
+                            here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: >-
                             Regular expressions (no look-around), searched for in what the pod, its
@@ -1444,7 +1468,7 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "match is empty: give it at least one field"
+                      - message: "match is empty: give it at least one field other than kinds"
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
@@ -2158,6 +2182,16 @@ spec:
                           - operator
                           - values
                           type: object
+                        kinds:
+                          description: >-
+                            Kinds of workload, such as `PipelineRun`. It only narrows the other fields. A
+                            pipeline's step that had started is run again only by a rule that names its kind
+                            here.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         messagePatterns:
                           description: >-
                             Regular expressions (no look-around), searched for in what the pod, its
@@ -2218,7 +2252,7 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "match is empty: give it at least one field"
+                      - message: "match is empty: give it at least one field other than kinds"
                         rule: >-
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
@@ -2423,6 +2457,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  countedPodRestarts:
+                    description: How many restarts of all its pods, or of its parts' pods, have been counted.
+                    format: int32
+                    type: integer
                   countedRestart:
                     description: When the latest free restart of the whole workload that was counted took place.
                     format: date-time
@@ -2676,9 +2714,10 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   retry:
-                    description: "`DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started."
+                    description: "`DeletePod`: its operator remakes, at no cost, a pod that is deleted before it has started. `RestartPods`: it also writes its verdict to the status subresource before it acts on it, and remakes any pod that is missing."
                     enum:
                     - DeletePod
+                    - RestartPods
                     type: string
                   suspend:
                     description: The merge patch that stops it for `Park`.

@@ -73,12 +73,12 @@ aggregationRule:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
-{{- include "jobwarden.bindings" (list . "probe" (ternary $everywhere .Values.operatorNamespaces (empty .Values.namespaces))) }}
+{{- include "jobwarden.bindings" (list . "probe" (ternary $everywhere (concat .Values.operatorNamespaces (ternary (list "kube-node-lease") list $acts) | uniq) (empty .Values.namespaces))) }}
 {{- if $acts }}
 {{ include "jobwarden.clusterRole" (list . "act") }}
 rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [batch], resources: [jobs, jobs/status, cronjobs], verbs: [patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets, jobsets/status], verbs: [patch]}
@@ -90,7 +90,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayjobs, rayjobs/status], verbs: [patch]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
   - {apiGroups: [argoproj.io], resources: [workflows], verbs: [patch]}
-  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [patch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, taskruns/status, pipelineruns], verbs: [patch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, sparkapplications/status], verbs: [patch]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}

@@ -10,6 +10,14 @@
 {{- $service := dict "name" $name "namespace" $.Release.Namespace "path" (printf "/%s" (splitList "." .name | first)) }}
 {{- $_ := set . "clientConfig" (dict "service" $service) }}
 {{- $_ := set . "namespaceSelector" (dict "matchExpressions" $namespaces) }}
+{{- if eq .name "verdicts.jobwarden.dev" }}
+{{- $webhook := . }}
+{{- range $.Values.extraRestartedKinds }}
+{{- $crd := splitn "." 2 . }}
+{{- $rule := dict "apiGroups" (list $crd._1) "apiVersions" (list "*") "operations" (list "UPDATE") "resources" (list (printf "%s/status" $crd._0)) "scope" "Namespaced" }}
+{{- $_ := set $webhook "rules" (append $webhook.rules $rule) }}
+{{- end }}
+{{- end }}
 {{- range $condition := .matchConditions }}
 {{- range $.Values.extraPodOwnerKinds }}
 {{- $_ := set $condition "expression" (replace "owner.kind in [" (printf "owner.kind in ['%s', " .) $condition.expression) }}

@@ -26,14 +26,15 @@ impl Store {
         let top = self.guarded(owner, Orphans::Wait)?.workload;
         let stored = self.guard_of(top).and_then(|guard| guard.status.as_ref());
         let has_remedies = stored.is_some_and(|it| !it.avoided_nodes.is_empty() || !it.more_memory.is_empty());
-        let was_retried = later_attempt(owner).is_some() || self.count_retried(&owner.meta) > 0;
+        let was_retried =
+            later_attempt(owner).is_some() || owner.pod_restarts() > 0 || self.count_retried(&owner.meta) > 0;
         if !has_remedies && !was_retried && self.suspects().next().is_none() {
             return None;
         }
         let mut facts = self.facts_above(owner, access);
         let restarts = facts.restarting_gang().map(|(_, terms)| terms.restarts);
         // A gang's restart marks no pod, so until the guard has caught up with it they are all looked at.
-        if later_attempt(owner) > restarts || facts.uncounted_restart().is_some() {
+        if later_attempt(owner) > restarts || !facts.uncounted_restarts().is_empty() {
             facts = self.facts(&top.meta.key, access, now)?;
         }
         self.add_room(pod, &mut facts);

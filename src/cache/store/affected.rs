@@ -149,7 +149,9 @@ impl Store {
     }
 
     fn of_node(&self, name: &Text, old: Option<&Record>, new: Option<&Record>) -> Vec<Key> {
-        let mut keys = if trouble(old) == trouble(new) { Vec::new() } else { self.on_node(name) };
+        let is_dead = |record: Option<&Record>| record.and_then(Record::as_::<Node>).is_some_and(|node| node.is_dead());
+        let is_unchanged = trouble(old) == trouble(new) && is_dead(old) == is_dead(new) && new.is_some();
+        let mut keys = if is_unchanged { Vec::new() } else { self.on_node(name) };
         let guard = Key::cluster_scoped(Kind::NODE_GUARD, name);
         let held_until = |record: Option<&Record>| record?.as_::<Node>()?.quarantined_until();
         let is_another = differs(old, new, |it: &Arc<Node>| it.meta.uid.clone()) && self.record(&guard).is_some();

@@ -23,7 +23,7 @@ pub struct GuardIndex {
 }
 
 fn verdict(guard: &Guard) -> Option<Verdict> {
-    let status = guard.live_status()?;
+    let status = guard.live_status().filter(|_| !guard.copied_labels.are_of_a_drill())?;
     Some((guard.meta.owner.as_ref()?.kind, status.phase, status.cause.clone()))
 }
 

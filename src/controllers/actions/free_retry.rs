@@ -1,11 +1,11 @@
-//! The two writes that keep a lost pod from being charged. The leader makes them, and so does a replica that holds a verdict.
+//! The writes that keep a lost pod from being charged. The leader makes them, and so does a replica that holds a verdict.
 
 use std::sync::Arc;
 
 use serde_json::json;
 
 use crate::{
-    api::Text,
+    api::{PodRestart, Text, names},
     cache::Cache,
     client::{Cluster, Error, Patch},
     clock,
@@ -59,4 +59,34 @@ pub async fn restart(
         }
     }
     Err(Error::stale(&gang.key))
+}
+
+/// Stores the mark that begins or ends a restart of all the owner's pods. Returns whether this call did.
+pub async fn mark_restart(owner: &Meta, mark: &PodRestart, cluster: &Cluster, cache: &Cache) -> Result<bool, Error> {
+    let follows = |latest: &Arc<Workload>| {
+        let is_next = match latest.remarks().pod_restart.as_deref() {
+            Some(last) if mark.cleared.is_some() => last.count == mark.count && last.cleared.is_none(),
+            _ => latest.pod_restarts().saturating_add(1) == mark.count && mark.cleared.is_none(),
+        };
+        latest.meta.uid == owner.uid && latest.end().is_none() && is_next
+    };
+    let Some(latest) = cache.store().get::<Workload>(&owner.key).cloned().filter(follows) else { return Ok(false) };
+    let patch = patches::annotation(names::RESTARTED_PODS, json!(mark));
+    cache.updated(cluster.patch(&latest.meta, Patch::Merge(patch)).await?);
+    Ok(true)
+}
+
+/// With no webhook on its status, the operator would fail the workload for the pods that a restart stops.
+pub async fn ensure_verdict_is_held(owner: &Meta, cluster: &Cluster) -> Result<(), Error> {
+    match cluster.patch(owner, Patch::DryRunOfStatus(patches::annotation(names::WEBHOOK_CHECK, true))).await {
+        Err(error) if error.to_string().contains(names::WEBHOOK_CHECK) => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => {
+            let resource = owner.key.kind.resource();
+            let message = format!(
+                "no webhook of jobwarden's answers for the status of {resource}. See the chart's extraRestartedKinds"
+            );
+            Err(Error::Status { code: 403, message })
+        }
+    }
 }

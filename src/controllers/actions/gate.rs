@@ -111,7 +111,10 @@ async fn confirm_pod(evidence: &Evidence, context: &Context) -> Result<(), Error
     ensure(context.cluster.get(&pod.meta.key).await?.meta().version == pod.meta.version, &pod.meta.key)?;
     if evidence.cause == Cause::NodeLost {
         let key = Key::cluster_scoped(Kind::NODE, &pod.node);
-        let node = context.cluster.get(&key).await?;
+        let node = match context.cluster.get(&key).await {
+            Err(error) if error.code() == Some(404) => return Ok(()),
+            node => node?,
+        };
         let is_braked = |node: &Node| may_be_cut_off(node, context.cache.store().zones());
         ensure(node.as_::<Node>().is_some_and(|node| node.is_lost() && !is_braked(node)), &key)?;
     }

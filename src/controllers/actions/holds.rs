@@ -10,17 +10,19 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::free_retry;
+use super::{free_retry, roll_call::Leases};
 use crate::{
-    api::Text,
+    api::{Text, names},
     cache::Cache,
-    client::{Cluster, Error, urgently},
+    client::{Cluster, Error, Patch, urgently},
     clock,
     controllers::events,
-    policy::{Action, EventType, NewEvent, Write},
+    kinds::patches,
+    policy::{Action, EventType, NewEvent, Write, admission::hold::Hold},
     records::{Pod, Workload},
 };
 
@@ -32,11 +34,20 @@ const AFTER_FAILURE: Duration = Duration::from_secs(120);
 /// The next drain after that finds out whether it is still so.
 const AFTER_FINALIZER_STAYED: Duration = Duration::from_secs(3600);
 
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
+/// A write of a gang's controller.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Refused {
+    Verdict,
+    NewPod,
+}
+
 /// What no write is held for.
 #[derive(PartialEq, Eq, Hash)]
 enum Exempt {
     /// By its UID.
-    Job(Text),
+    Workload(Text),
     /// A webhook that puts finalizers back may be one tenant's, and must not take the holds from all the others.
     Namespace(Text),
 }
@@ -45,6 +56,8 @@ enum Exempt {
 struct State {
     /// The UIDs of the pods and gangs for which a step is being taken.
     under_way: HashSet<Text>,
+    /// The holds that are being followed, with the UIDs of their gangs.
+    followed: HashSet<(Text, Refused)>,
     exempt_until: HashMap<Exempt, Instant>,
 }
 
@@ -72,7 +85,8 @@ impl Holds {
     pub fn may_hold(&self, job: &Workload) -> bool {
         let state = self.state.lock();
         let is_exempt = |what| state.exempt_until.get(&what).is_some_and(|until| Instant::now() < *until);
-        !is_exempt(Exempt::Job(job.meta.uid.clone())) && !is_exempt(Exempt::Namespace(job.meta.key.namespace.clone()))
+        !is_exempt(Exempt::Workload(job.meta.uid.clone()))
+            && !is_exempt(Exempt::Namespace(job.meta.key.namespace.clone()))
     }
 
     /// Begins those of the steps that are not under way, and does not wait for them.
@@ -80,7 +94,7 @@ impl Holds {
         for step in steps {
             let uid = match &step.write {
                 Write::Untrack { pod, .. } => pod.meta.uid.clone(),
-                Write::RestartGang { gang, .. } => gang.uid.clone(),
+                Write::RestartGang { gang, .. } | Write::RestartPods { owner: gang, .. } => gang.uid.clone(),
                 _ => continue,
             };
             if self.state.lock().under_way.insert(uid.clone()) {
@@ -89,6 +103,55 @@ impl Holds {
                     holds.see_through(&step, &job).await;
                     holds.state.lock().under_way.remove(&uid);
                 }));
+            }
+        }
+    }
+
+    /// Keeps asking `look` whether a gang is still held, and wakes its controller once it is not. By itself, a controller
+    /// that was refused may not try again for many minutes.
+    pub fn follow(
+        self: &Arc<Self>,
+        gang: &Arc<Workload>,
+        what: Refused,
+        look: impl Fn() -> Option<Hold> + Send + 'static,
+    ) {
+        let id = (gang.meta.uid.clone(), what);
+        if !self.state.lock().followed.insert(id.clone()) {
+            return;
+        }
+        let (holds, gang) = (self.clone(), gang.clone());
+        tokio::spawn(urgently(async move {
+            let mut leases = Leases::default();
+            let mut patch = loop {
+                let Some(Hold { steps, roll_call, .. }) = look() else { break json!({}) };
+                holds.begin(&gang, steps);
+                // Leases that cannot be read are no reason to wait.
+                if let Some(call) = roll_call
+                    && leases.have_all_changed(&call.nodes, &holds.cluster).await.unwrap_or(true)
+                {
+                    break patches::annotation(names::NODES_ANSWERED, call.failed_pod);
+                }
+                sleep(BETWEEN_LOOKS).await;
+            };
+            patch["metadata"]["annotations"][names::HOLD_ENDED] = jiff::Timestamp::now().to_string().into();
+            // A refusal from now on begins another task, so that none goes without its wake.
+            holds.state.lock().followed.remove(&id);
+            holds.wake(&gang, patch).await;
+        }));
+    }
+
+    async fn wake(&self, gang: &Workload, patch: Value) {
+        let key = &gang.meta.key;
+        let goes_on = |latest: &Arc<Workload>| latest.meta.uid == gang.meta.uid && latest.end().is_none();
+        if !self.cache.store().get::<Workload>(key).is_some_and(goes_on) {
+            return;
+        }
+        match self.cluster.patch(&gang.meta, Patch::MergeAtAnyVersion(patch)).await {
+            Ok(woken) => self.cache.updated(woken),
+            Err(error) if error.is_stale() => {}
+            Err(error) => {
+                warn!(namespace = %key.namespace, workload = %key, %error, "cannot tell its controller that a hold has ended");
+                self.exempt(Exempt::Workload(gang.meta.uid.clone()), AFTER_FAILURE);
             }
         }
     }
@@ -105,12 +168,14 @@ impl Holds {
                  version of Kubernetes may not allow that"
                     .to_owned(),
             ),
-            Err(error) => {
-                (Exempt::Job(job.meta.uid.clone()), AFTER_FAILURE, format!("it failed {}: {error}", step.why.purpose))
-            }
+            Err(error) => (
+                Exempt::Workload(job.meta.uid.clone()),
+                AFTER_FAILURE,
+                format!("it failed {}: {error}", step.why.purpose),
+            ),
         };
         self.exempt(exempt, length);
-        let message = format!("jobwarden no longer holds the Job controller back, and the pod is charged, since {why}");
+        let message = format!("jobwarden no longer holds its controller back, and the pod is charged, since {why}");
         warn!(namespace = %key.namespace, workload = %key, "{message}");
         let occasion = clock::now().0 / AFTER_FAILURE.as_secs() as i64;
         let event = NewEvent::new(EventType::Warning, "HoldCalledOff", message, occasion);
@@ -157,6 +222,10 @@ impl Holds {
                     false => Outcome::Needless,
                 }
             }
+            Write::RestartPods { owner, mark } => match free_retry::mark_restart(owner, mark, cluster, cache).await? {
+                true => Outcome::Done(format!("began the restart of the pods of {} for {}", owner.key, mark.cause)),
+                false => Outcome::Needless,
+            },
             _ => Outcome::Needless,
         })
     }

@@ -3,6 +3,7 @@
 mod free_retry;
 pub mod gate;
 pub mod holds;
+mod roll_call;
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use crate::{
     json::Json,
     kinds::{self, Adapter, Failure, patches},
     policy::{Action, Cause, Evidence, Facts, Method, NewEvent, Write},
-    records::{Meta, Pod, PodPhase},
+    records::{Kind, Meta, Pod, PodPhase},
 };
 
 /// For a write that comes at the very time that the workload's operator rewrites its status.
@@ -85,6 +86,24 @@ pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<S
                 return Err(Error::stale(&gang.key));
             }
             format!("restarted {} for {cause}", gang.key)
+        }
+        Write::RestartPods { owner, mark } => {
+            if mark.cleared.is_none() && owner.key.kind != Kind::JOB {
+                free_retry::ensure_verdict_is_held(owner, cluster).await?;
+            }
+            if !free_retry::mark_restart(owner, mark, cluster, &context.cache).await? {
+                return Err(Error::stale(&owner.key));
+            }
+            let what = if mark.cleared.is_some() { "ended" } else { "began" };
+            format!("{what} the restart of the pods of {} for {}", owner.key, mark.cause)
+        }
+        Write::Expire(pod) => match cluster.patch(&pod.meta, Patch::MergeAtAnyVersion(patches::expiry())).await {
+            Err(error) if error.code() != Some(404) => return Err(error),
+            _ => format!("put pod {} past its deadline, to stop it", pod.name()),
+        },
+        Write::ShowPending(pod) => {
+            cluster.patch(&pod.meta, Patch::PodStatus(json!({"status": {"phase": "Pending"}}))).await?;
+            format!("set pod {} on its lost node to Pending", pod.name())
         }
         Write::ForceDelete(pod) => {
             cluster.delete(&pod.meta, Deletion::IfUnchangedWithNoGrace).await?;

@@ -151,7 +151,7 @@ async fn store(decision: &Decision, facts: &Facts, guard: Option<&Guard>, contex
     if is_new {
         let stored = object::store_status(meta, &decision.status, context).await?;
         // A guard that is made anew counts again what its predecessor may have.
-        if !facts.lacks_a_guard(clock::now()) {
+        if !facts.lacks_a_guard(clock::now()) && !facts.workload.labels.are_of_a_drill() {
             context.metrics.count_changes(facts.previous.as_deref(), &stored);
         }
     }
@@ -161,7 +161,9 @@ async fn store(decision: &Decision, facts: &Facts, guard: Option<&Guard>, contex
 /// Tells of the status that has been stored.
 async fn report(key: &Key, decision: &Decision, facts: &Facts, context: &Context) {
     let status = &decision.status;
-    context.metrics.count_decision(key.kind, decision);
+    if !facts.workload.labels.are_of_a_drill() {
+        context.metrics.count_decision(key.kind, decision);
+    }
     if facts.previous.as_ref().is_some_and(|old| old.phase != status.phase) {
         info!(namespace = %key.namespace, workload = %key, phase = %status.phase, cause = %status.cause, "the phase has changed");
     }

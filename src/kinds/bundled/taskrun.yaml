@@ -22,6 +22,7 @@ spec:
   managedBy: "object.spec.managedBy == 'tekton.dev/pipeline' ? '' : object.spec.managedBy"
   actions:
     fail: {spec: {status: TaskRunCancelled, statusMessage: $(message)}}
+    retry: RestartPods
   operator:
     lease: {name: tekton-pipelines-controller.github.com.tektoncd.pipeline.pkg.reconciler.taskrun.reconciler.00-of-01}
     deployment:

@@ -37,7 +37,7 @@ spec:
             lastUpdateTime: $(now)
     suspend: {spec: {runPolicy: {suspend: true}}}
     resume: {spec: {runPolicy: {suspend: false}}}
-    retry: DeletePod
+    retry: RestartPods
   operator:
     lease: {name: 1ca428e5.training-operator.kubeflow.org}
     deployment:

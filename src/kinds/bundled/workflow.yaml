@@ -47,6 +47,8 @@ spec:
     fail: {spec: {shutdown: Stop}}
     # Argo ignores Stop while it waits for its turn.
     failUnstarted: {spec: {shutdown: Terminate}}
+    # ../argo.rs says how, since Argo starts its exit handlers before it writes.
+    retry: RestartPods
   operator:
     lease: {name: workflow-controller}
     deployment:

@@ -14,7 +14,8 @@ pub fn finish_retries(facts: &Facts) -> Plan {
 
 fn finish(pod: &Arc<Pod>, facts: &Facts) -> Option<Action> {
     let mark = pod.details().retry.as_ref()?;
-    if pod.gone || pod.meta.is_deleting() {
+    // `steps` sees to an Argo step's.
+    if pod.gone || pod.meta.is_deleting() || !pod.details().step.is_empty() {
         return None;
     }
     let Some(terms) = &facts.owner_of(pod)?.job_terms else {
@@ -24,5 +25,7 @@ fn finish(pod: &Arc<Pod>, facts: &Facts) -> Option<Action> {
         return was_kept_pending.then(|| write.follow_up("to delete a pod").resting_on(cause));
     };
     let is_exclusive = terms.member.as_ref().is_some_and(|member| member.has_exclusive_placement);
-    (is_exclusive && pod.phase == PodPhase::Failed && !pod.tracked).then(|| Action::stop(&pod.meta))
+    let has_failed_in_place = pod.is_live() && mark.reason == Cause::HardwareFault.name();
+    (!pod.tracked && (has_failed_in_place || is_exclusive && pod.phase == PodPhase::Failed))
+        .then(|| Action::stop(&pod.meta))
 }

@@ -10,8 +10,11 @@ mod no_progress;
 mod park;
 mod plan;
 mod release;
+mod restart;
+mod restart_pods;
 mod retry;
 pub mod rules;
+mod steps;
 mod stranded;
 mod withdraw;
 
@@ -28,12 +31,15 @@ pub fn act(facts: &Facts, findings: &Findings, now: Time) -> Plan {
     let mut plan = Plan::default();
     // What finishes or undoes an earlier action comes first, and no rule then acts on the same pod.
     plan.merge(marked_pods::finish_retries(facts));
+    plan.merge(steps::finish_retries(facts, now));
+    plan.merge(restart_pods::finish(facts, now));
     plan.merge(stranded::by_restart(facts, now));
     plan.merge(lost_node::end_awaited_pods(facts, now));
     plan.merge(withdraw::waiting_pods(facts, findings, now));
     plan.merge(no_progress::finish_restart(facts, now));
     plan.merge(end_of_back_off::announce(facts, now));
     plan.merge(retry::gang_restart_left_over(facts, now));
+    plan.merge(restart::for_lost_node(facts, now));
     plan.merge(of_rules(facts, findings, now));
     back_off(&mut plan, facts, now);
     Plan {

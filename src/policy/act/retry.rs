@@ -11,9 +11,9 @@ use crate::{
     policy::{
         Action, Cause, Facts, Finding, Method, RuleMatch, Write,
         facts::peers,
-        retry::{budget, for_lost_pods, gang, method},
+        retry::{budget, due_for_gang, gang, method, vanished_node::Due},
     },
-    records::{ContainerKind, Deletion, Pod, PodFacts, PodPhase, Protection, Workload},
+    records::{ContainerKind, Deletion, Pod, PodPhase, Protection, Restart, Workload},
 };
 
 pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Result<Action, Withheld> {
@@ -33,11 +33,15 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
     }
     let is_granted = pod.has_retry_mark();
     if finding.failed && !is_granted {
-        budget::check_memory(finding, matched.rule, facts).map_err(Withheld::Unsafe)?;
+        budget::check_rule(finding, matched.rule, facts).map_err(Withheld::Unsafe)?;
     }
     let action = if owner.job_terms.is_some() {
         of_job(matched, &pod, facts)?
     } else if !is_remade_for_free(finding, &pod, owner) {
+        if owner.abilities.restart != Restart::None && cause == Cause::NodeLost && owner.remarks().minimum.is_none() {
+            budget::check_rule(finding, matched.rule, facts).map_err(Withheld::Unsafe)?;
+            return Err(Withheld::Until("another pod fails, Kubernetes gives this one up, or its Node is deleted"));
+        }
         return Err(Withheld::because(format!("deleting this pod could fail its {}", facts.workload.kind())));
     } else if owner.abilities.deletion == Deletion::Runner {
         check_lost_pod_may_go(matched, owner)?;
@@ -126,17 +130,8 @@ fn is_remade_for_free(finding: &Finding, pod: &Pod, owner: &Workload) -> bool {
 
 /// The restart that no hold has brought about, as for a pod on a lost node that its Job still waits for.
 pub fn gang_restart_left_over(facts: &Facts, now: Time) -> Plan {
-    if facts.restarting_gang().is_none() {
-        return Plan::default();
+    match due_for_gang(facts, now) {
+        Some(Due::Restart(restart)) => Plan::of([restart]),
+        _ => Plan::default(),
     }
-    let lost: Vec<_> = facts.pods.iter().filter(|each| can_no_longer_succeed(each, facts)).collect();
-    let retries = for_lost_pods(&lost, facts, budget::left(facts, now));
-    Plan::of(retries.into_iter().find(|retry| retry.replaced_pod().is_none()))
-}
-
-fn can_no_longer_succeed(each: &PodFacts, facts: &Facts) -> bool {
-    let pod = &each.pod;
-    let is_charged = pod.charged || !pod.tracked || facts.owner_of(pod).is_some_and(|job| job.end().is_some());
-    let is_given_up = is_charged || each.node.as_ref().is_some_and(|node| node.is_lost());
-    pod.phase == PodPhase::Failed || pod.meta.is_deleting() && pod.phase != PodPhase::Succeeded && is_given_up
 }

@@ -1,11 +1,13 @@
 //! Matches findings to rules, and plans the actions due on a workload or pool that is neither parked nor ended.
 
+use std::collections::HashSet;
+
 use super::{
     fail,
     gate::{self, Withheld},
     no_progress, park,
     plan::Plan,
-    retry,
+    restart, retry,
 };
 use crate::{
     api::{ActionState, ActionStatus, Memory, RuleAction, Time},
@@ -21,7 +23,10 @@ const MAX_PODS_PER_RECONCILE: usize = 50;
 
 pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: &Memory, now: Time) -> Plan {
     let mut matches = evaluator.still_due(now);
-    matches.extend(evaluator.evaluate(findings, now));
+    let in_place = restart::faults_in_place(facts, evaluator, now);
+    let replaced: HashSet<_> = in_place.iter().map(|it| it.finding.pod_name()).collect();
+    let is_moot = |it: &RuleMatch| it.rule.action == RuleAction::Retry && replaced.contains(&it.finding.pod_name());
+    matches.extend(in_place.into_iter().chain(evaluator.evaluate(findings, now).into_iter().filter(|it| !is_moot(it))));
     if facts.workload.kind() == Kind::CRON_JOB {
         matches.extend(failures_in_active_runs(facts, now));
         matches.retain(is_for_the_cron_job);
@@ -77,6 +82,9 @@ fn step(
         RuleAction::Report => Ok(Step::Done("Reported")),
         RuleAction::Retry if matched.finding.cause == Cause::NoProgress => {
             no_progress::plan(matched, facts, memory, *retries_left, now).map(Step::Take)
+        }
+        RuleAction::Retry if restart::is_in_place(&matched.finding) && !is_pool => {
+            restart::in_place(matched, facts, retries_left, now).map(Step::Take)
         }
         RuleAction::Retry => retry::plan(matched, facts, retries_left).map(Step::Take),
         RuleAction::Fail if is_pool => retry::plan(matched, facts, retries_left).map(Step::Take),

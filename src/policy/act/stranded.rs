@@ -1,4 +1,4 @@
-//! A gang's Job is not made anew while one of its pods terminates on a lost node, so such a pod is deleted outright.
+//! A gang does not start again while one of its pods terminates on a lost node, so such a pod is deleted outright.
 
 use super::plan::Plan;
 use crate::{
@@ -6,7 +6,7 @@ use crate::{
     policy::{
         Cause, Facts, Finding, Write,
         diagnose::{self, partition},
-        retry::{budget::granting_rule, gang},
+        retry::{budget::granting_rule, gang, pod_restart, vanished_node},
     },
     records::PodFacts,
 };
@@ -25,20 +25,34 @@ pub fn by_restart(facts: &Facts, now: Time) -> Plan {
 }
 
 fn due_at(each: &PodFacts, facts: &Facts, now: Time) -> Option<Time> {
-    let (pod, (gang, terms)) = (&each.pod, facts.restarting_gang()?);
-    let node = each.node.as_ref().filter(|node| node.is_lost())?;
-    let holds_up_restart =
-        pod.meta.is_deleting() && !pod.gone && gang::is_of_earlier_attempt(facts.owner_of(pod)?, facts);
-    if !holds_up_restart || gang.end().is_some() || partition::may_be_cut_off(node, &facts.zones) {
+    let pod = &each.pod;
+    let owner = facts.owner_of(pod).filter(|_| pod.meta.is_deleting() && !pod.gone)?;
+    // A restart of ours is seen through, whatever the rules are by now.
+    if pod_restart::under_way(owner).is_some_and(|mark| mark.covers(pod.meta.created)) {
+        return given_up_at(each, facts, now);
+    }
+    let (gang, terms) = facts.restarting_gang()?;
+    let given_up_at = given_up_at(each, facts, now)?;
+    if !gang::is_of_earlier_attempt(owner, facts) || gang.end().is_some() {
         return None;
     }
-    // A restart of ours is seen through, whatever the rules are by now.
     if terms.free_restart.as_ref().is_some_and(|restart| pod.meta.created <= restart.time) {
-        return Some(pod.meta.deleted);
+        return Some(given_up_at);
     }
     // Its peers failed first, so the gang restarted by itself.
     let lost = diagnose::blocked_pod(each, facts, now).filter(|finding| finding.cause == Cause::NodeLost)?;
     let lost_since = lost.since;
     granting_rule(&Finding { failed: true, ..lost }, facts)?;
     (!pod.tolerates_loss).then(|| pod.meta.deleted.max(lost_since + DEFAULT_TOLERATION))
+}
+
+/// When a terminating pod is taken to have stopped with its node. On one that is only unreachable it may still run, so
+/// that is no sooner than Kubernetes would have it.
+fn given_up_at(each: &PodFacts, facts: &Facts, now: Time) -> Option<Time> {
+    if vanished_node::is_on_dead_node(each, facts) {
+        return Some(now);
+    }
+    let node = each.node.as_ref().filter(|node| node.is_lost() && !partition::may_be_cut_off(node, &facts.zones))?;
+    let (was_evicted, deleted) = (each.pod.details().disruption.is_some(), each.pod.meta.deleted);
+    Some(if was_evicted { deleted } else { deleted.max(node.since + DEFAULT_TOLERATION) })
 }

@@ -23,7 +23,7 @@ pub struct Changes {
 }
 
 pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) -> Changes {
-    if !facts.enforces() {
+    if !facts.enforces() || is_first_try_of_step(pod, facts) {
         return Changes::default();
     }
     let next_pods = NextPods::of(facts, now);
@@ -64,6 +64,12 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
         avoided,
         sizes,
     }
+}
+
+/// A pipeline fails for good if a pod is refused, as one might be for our change. Only a retry has nothing to lose.
+fn is_first_try_of_step(pod: &Pod, facts: &Facts) -> bool {
+    let was_retried = || facts.pods().any(|earlier| earlier.has_retry_mark() && earlier.name() == pod.name());
+    facts.owner_of(pod).is_some_and(|owner| owner.runs_steps() && owner.pod_restarts() == 0 && !was_retried())
 }
 
 /// Whether the scheduler might evict another pod to place this one. With fewer nodes open to it, that gets likelier.

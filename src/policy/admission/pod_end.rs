@@ -10,6 +10,8 @@ use crate::{
 
 /// If no leader has deleted a pod that we keep `Pending` by then, it fails as it would have without us.
 const MAX_KEPT_PENDING: Seconds = 60;
+/// The same for one that is being deleted, since a drain waits for it.
+const MAX_DELAY_OF_DRAIN: Seconds = 30;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Marks {
@@ -28,13 +30,18 @@ pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, n
     }
     let pod = on_our_clock(&after.pod, now);
     let is_cut_short = only_succeeded_in_stopping(before, &pod, facts);
-    let fails_under_a_policy = pod.phase == PodPhase::Failed && facts.policy.is_some();
+    let is_drained_step = !pod.details().step.is_empty() && pod.details().disruption.is_some();
+    let fails_under_a_policy = (pod.phase == PodPhase::Failed || is_drained_step) && facts.policy.is_some();
+    let has_succeeded = pod.phase == PodPhase::Succeeded && !is_cut_short;
     if before.phase == PodPhase::Failed || pod.is_withdrawn() || !is_cut_short && !fails_under_a_policy {
         return Marks::default();
     }
     let failed = PodFacts { pod: Arc::new(Pod { phase: PodPhase::Failed, ..pod }), ..after.clone() };
     let Some(finding) = diagnose::failed_pod(&failed, facts.policy()) else { return Marks::default() };
     let retry = free_retry(&finding, before, &failed.pod, facts, granted, now);
+    if has_succeeded && retry.is_none() {
+        return Marks::default();
+    }
     let phase = match &retry {
         Some((_, Method::KeepPending)) => Some(PodPhase::Pending),
         _ => is_cut_short.then_some(PodPhase::Failed),
@@ -49,6 +56,12 @@ pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, n
 
 /// The kubelet repeats a write that we changed. Returns the phase that has to stay.
 pub fn repeated(before: &Pod, after: &Pod, now: Time) -> Option<PodPhase> {
+    if let Some(mark) = before.details().retry.as_ref().filter(|_| !before.details().step.is_empty()) {
+        // The step's pod may have been marked while it ran, and have taken long to stop.
+        let ended = if before.phase == PodPhase::Running { now } else { mark.time.max(before.finished()) };
+        let limit = if before.meta.is_deleting() { MAX_DELAY_OF_DRAIN } else { MAX_KEPT_PENDING };
+        return (!before.has_ended() && now < ended + limit).then_some(PodPhase::Pending);
+    }
     let stays = match (before.phase, after.phase) {
         (PodPhase::Failed, PodPhase::Succeeded) => before.has_our_conditions(),
         (PodPhase::Pending, PodPhase::Failed) => {
@@ -100,9 +113,8 @@ fn free_retry(
     let rule = retry::granting_rule(finding, facts)?;
     match retry::method(finding.cause, before, pod, facts).ok()? {
         // The reconciler restarts it, and the pod has to be counted if that does not happen.
-        Method::RestartGang => None,
-        // `repeated` and the reconciler know such a pod by its `status.reason`, which only a rejected pod has.
-        Method::KeepPending if pod.details().reason.is_empty() => None,
+        Method::RestartGang | Method::RestartPods => None,
+        Method::KeepPending if !retry::method::can_keep_pending(pod) => None,
         method => (retry::left(facts, now) > granted).then_some((rule, method)),
     }
 }

@@ -1,7 +1,9 @@
 //! What `Enforce` would have made of a failed pod that meets a `Retry` rule, while the policy is in `Audit`.
 
+use std::collections::HashSet;
+
 use crate::{
-    api::{Memory, Time},
+    api::{Memory, Text, Time},
     policy::{
         Authority, Facts, Finding, Method, Rule,
         retry::{budget, gang, method},
@@ -13,7 +15,8 @@ use crate::{
 pub struct Audit<'a> {
     facts: &'a Facts,
     memory: &'a mut Memory,
-    has_restarted_gang: bool,
+    /// The UIDs of the gangs whose restart it has recorded.
+    restarted: HashSet<Text>,
 }
 
 impl<'a> Audit<'a> {
@@ -21,27 +24,31 @@ impl<'a> Audit<'a> {
         if facts.enforces() {
             memory.audited_retries = None;
         }
-        Self { facts, memory, has_restarted_gang: false }
+        Self { facts, memory, restarted: HashSet::new() }
     }
 
     /// Whether the retry would be free, or why not. `None` if the restart for an earlier pod covers this one too.
     pub fn retry(&mut self, finding: &Finding, pod: &Pod, rule: &Rule) -> Option<Result<(), String>> {
-        let method = match self.method(finding, pod, rule) {
-            Ok(Method::RestartGang) if self.has_restarted_gang => return None,
-            Ok(method) => method,
+        let gang = match self.method(finding, pod, rule) {
+            Ok(Method::RestartGang) => Some(self.facts.workload.meta.uid.clone()),
+            Ok(Method::RestartPods) => pod.meta.owner.as_ref().map(|owner| owner.uid.clone()),
+            Ok(_) => None,
             Err(why) => return Some(Err(why)),
         };
+        if gang.as_ref().is_some_and(|uid| self.restarted.contains(uid)) {
+            return None;
+        }
         if budget::unused_after_audit(self.facts, self.memory) == 0 {
             return Some(Err(budget::why_used_up(self.facts)));
         }
-        self.has_restarted_gang |= method == Method::RestartGang;
+        self.restarted.extend(gang);
         self.memory.audited_retries = Some(self.memory.audited_retries.unwrap_or(0).saturating_add(1));
         Some(Ok(()))
     }
 
     fn method(&self, finding: &Finding, pod: &Pod, rule: &Rule) -> Result<Method, String> {
         let facts = self.facts;
-        budget::check_memory(finding, rule, facts)?;
+        budget::check_rule(finding, rule, facts)?;
         let has_webhook =
             facts.access.authority != Authority::WithoutWebhooks && !facts.policy().status.are_webhooks_unreachable();
         // Its operator may have deleted it since, because it had failed.
@@ -52,7 +59,7 @@ impl<'a> Audit<'a> {
         match method(finding.cause, &before, pod, facts)? {
             Method::RestartGang if gang::was_failing(finding, facts) => Err("its gang was already failing".into()),
             Method::RestartGang => Ok(Method::RestartGang),
-            Method::KeepPending if pod.details().reason.is_empty() => {
+            Method::KeepPending if !method::can_keep_pending(pod) => {
                 Err("only a pod that its node rejects can be replaced before its operator sees it fail".into())
             }
             _ if pod.has_ended() && !has_webhook => Err("jobwarden's webhook is not in force".into()),

@@ -9,6 +9,7 @@ use crate::{
         Context, Facts, Finding, Rule, Subject, diagnose,
         facts::{Entry, Ledger, ledger},
         outdated::{self, runs},
+        retry::pod_restart,
         rules::Evaluator,
     },
     records::{Kind, Pod, PodFacts, PodPhase, Workload},
@@ -62,9 +63,10 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     };
     let failures = count(uncounted, ledger, &mut facts.evaluator(memory), memory);
     overcome::forget_failures(facts, memory, now);
-    if let Some(restart) = facts.uncounted_restart() {
+    if let Some(restart) = facts.last_restart_by_operator() {
         memory.counted_restart = Some(restart.time);
     }
+    memory.counted_pod_restarts = Some(facts.count_pod_restarts().min(i32::MAX as u32)).filter(|count| *count > 0);
     if workload.parked.is_some() || workload.end().is_some() {
         memory.streaks.clear();
     }
@@ -144,6 +146,7 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
             let failure = diagnose::failed_pod(each, facts.policy());
             let is_current = outdated::is_of_revision(&pod.meta, &facts.workload)
                 && failure.as_ref().is_none_or(|failure| diagnose::culprit(failure, facts).is_none())
+                && failure.as_ref().is_none_or(|failure| !follows_from_restart(failure, pod, facts))
                 && outdated::is_of_template(&pod.meta, memory)
                 && !pod.details().is_expendable
                 && !facts.is_only_labelled(pod)
@@ -152,6 +155,11 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
         }
     }
     uncounted
+}
+
+/// Whether it only went along with the fault for which its pods were restarted.
+fn follows_from_restart(failure: &Finding, pod: &Pod, facts: &Facts) -> bool {
+    pod_restart::covering(pod, facts).is_some_and(|restart| restart.cause != failure.cause.name())
 }
 
 /// In `Audit`: whether `Enforce` would have retried a pod that is still terminating, and that its Job has charged.

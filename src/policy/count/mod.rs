@@ -16,8 +16,8 @@ use ends::NewFailure;
 pub struct Tally {
     /// In the order in which they ended, each with what a rule made of it.
     pub failures: Vec<(Finding, Option<ActionStatus>)>,
-    /// Our restart of the whole workload.
-    pub restart: Option<Note>,
+    /// Ours, of the whole workload or of a part's pods.
+    pub restarts: Vec<Note>,
     pub new_free_retries: Vec<FreeRetry>,
     /// With the earlier ones.
     pub free_retries: u32,
@@ -37,8 +37,8 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     let mut memory = facts.memory().clone();
     outdated::track_template(facts, &mut memory, now);
     memory.released = facts.workload.revision.as_ref().and_then(|revision| revision.since.known());
-    let (failures, restart) = (ends::count_workload(facts, &mut memory, now), facts.uncounted_restart());
-    let new_free_retries = new_free_retries(&failures, restart.as_ref());
+    let (failures, restarts) = (ends::count_workload(facts, &mut memory, now), facts.uncounted_restarts());
+    let new_free_retries = new_free_retries(&failures, &restarts);
 
     let mut audit = Audit::new(facts, &mut memory);
     let with_outcome = |failure: NewFailure| {
@@ -49,16 +49,18 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     let mut wake = Wake::default();
     facts.pods().for_each(|pod| wake.add(ends::confirmed_at(pod, facts, now)));
     let free_retries = total_free_retries(facts, new_free_retries.len(), now);
-    Tally { failures, restart, new_free_retries, free_retries, memory, wake }
+    Tally { failures, restarts, new_free_retries, free_retries, memory, wake }
 }
 
-fn new_free_retries(failures: &[NewFailure], restart: Option<&Note>) -> Vec<FreeRetry> {
+fn new_free_retries(failures: &[NewFailure], restarts: &[Note]) -> Vec<FreeRetry> {
     let own = failures.iter().map(|failure| &failure.finding).filter(|finding| finding.subject == Subject::Workload);
     let of_pods = own.filter_map(|finding| {
         let pod = finding.pod.as_ref().filter(|pod| pod.has_retry_mark())?;
         Some(FreeRetry { cause: finding.cause.into(), node: pod.node.clone(), time: pod.ended() })
     });
-    of_pods.chain(restart.map(|it| FreeRetry { cause: it.reason.clone(), node: Text::EMPTY, time: it.time })).collect()
+    of_pods
+        .chain(restarts.iter().map(|it| FreeRetry { cause: it.reason.clone(), node: Text::EMPTY, time: it.time }))
+        .collect()
 }
 
 fn total_free_retries(facts: &Facts, new: usize, now: Time) -> u32 {
@@ -67,5 +69,5 @@ fn total_free_retries(facts: &Facts, new: usize, now: Time) -> u32 {
     let all_are_counted = facts.pods().all(|pod| ends::confirmed_at(pod, facts, now).is_none());
     let marked =
         if all_are_counted { facts.pods().filter(|pod| pod.has_retry_mark() && pod.has_ended()).count() } else { 0 };
-    stored.saturating_add(new as u32).max(marked as u32).min(i32::MAX as u32)
+    stored.saturating_add(new as u32).max(facts.count_pod_restarts().saturating_add(marked as u32)).min(i32::MAX as u32)
 }

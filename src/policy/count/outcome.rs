@@ -5,7 +5,7 @@ use crate::{
     api::{ActionState, ActionStatus, RuleAction, Time},
     policy::{
         Facts, Finding, Method, Rule,
-        retry::{budget, gang, memory_limit, method},
+        retry::{budget, gang, memory_limit, method, pod_restart},
     },
     records::{Kind, Pod, Protection},
 };
@@ -43,16 +43,19 @@ pub fn of(failure: &NewFailure, audit: &mut Audit, facts: &Facts, now: Time) -> 
 
 /// Why a failed pod that met a `Retry` rule under `Enforce` has no mark. `None` if its gang's restart tells the story.
 fn why_not_free(finding: &Finding, pod: &Pod, rule: &Rule, facts: &Facts, now: Time) -> Option<String> {
-    if gang::was_restarted_for(finding, facts) {
+    if gang::was_restarted_for(finding, facts) || pod_restart::covering(pod, facts).is_some() {
         return None;
     }
-    if let Err(why) = budget::check_memory(finding, rule, facts) {
+    if let Err(why) = budget::check_rule(finding, rule, facts) {
         return Some(why);
     }
     match method::method_after_the_fact(finding, pod, facts) {
         Err(why) => Some(why),
         Ok(_) if budget::left(facts, now) == 0 => Some(budget::why_none_is_left(facts, now)),
-        Ok(Method::RestartGang) => None,
+        Ok(Method::RestartPods) if facts.owner_of(pod).is_some_and(|owner| owner.end().is_some()) => {
+            Some("another pod had failed first, or no webhook of jobwarden's held its operator's verdict".into())
+        }
+        Ok(Method::RestartGang | Method::RestartPods) => None,
         Ok(_) if pod.has_our_conditions() && !pod.meta.is_deleting() => {
             Some("when the pod failed, its work had already finished, or no free retry could be granted".into())
         }

@@ -9,6 +9,7 @@ use crate::{
         diagnose::stored_message,
         glob,
         progress::{Activity, Watch, WatchId},
+        retry::pod_restart,
         rules::progress::{self, ProgressTerms},
     },
     records::{Container, ContainerRun, Pod, State},
@@ -51,6 +52,7 @@ fn running(facts: &Facts) -> Option<Vec<ContainerRun>> {
     let restarts = facts.restarting_gang().map_or(0, |(_, terms)| terms.restarts);
     let mut members = facts.children.iter().filter_map(|job| job.job_terms.as_ref()?.member.as_ref());
     let is_restarting = members.any(|member| member.attempt < restarts)
+        || facts.family().any(|member| pod_restart::under_way(member).is_some())
         || facts.withdrawn.iter().any(|pod| pod.is_live())
         || live_pods(facts).any(Pod::has_retry_mark);
     let has_lost_a_node =

@@ -173,10 +173,14 @@ fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
     let was_free = pod.pod.has_retry_mark() && owner.is_some_and(|owner| owner.protection() != Some(Protection::Names));
     // A pod whose Job is gone belongs to an attempt before a restart.
     let is_of_this_attempt = owner.is_some() || facts.is_the_pod(&pod.pod) || pod.pod.is_tied_to(&facts.workload.meta);
-    if was_free || !is_of_this_attempt {
+    let restart = owner.and_then(|owner| owner.remarks().pod_restart.as_ref());
+    let was_restarted = restart.is_some_and(|mark| mark.cleared.is_some() && mark.covers(pod.pod.meta.created));
+    if was_free || was_restarted || !is_of_this_attempt {
         return None;
     }
-    if pod.pod.is_live() {
+    // Tekton ends a run as soon as a step has exited, before the kubelet fails its pod.
+    let is_failed_step = pod.pod.has_failed_container() && owner.is_some_and(|owner| owner.runs_steps());
+    if pod.pod.is_live() && !is_failed_step {
         // With restartPolicy OnFailure, restarts alone use up the budget.
         return blocked_pod(pod, facts, Time::UNKNOWN).filter(|finding| !finding.cause.is_waiting());
     }

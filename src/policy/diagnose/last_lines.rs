@@ -28,10 +28,10 @@ fn pattern(source: &str) -> Regex {
 
 /// What torchrun and mpirun put before a process's lines.
 static RANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[(rank|default)\d+\]: ?|\[\d+,\d+\]<std\w+>:)+"));
-/// A launcher's own account of its workers' end.
+/// A launcher's own account of its workers' end, and that of Argo's executor.
 static EPILOGUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"Sending process \d+ closing signal|failed \(exitcode: -?\d+\) local_rank|\.ChildFailedError:|^Primary job +terminated normally",
+        r"Sending process \d+ closing signal|failed \(exitcode: -?\d+\) local_rank|\.ChildFailedError:|^Primary job +terminated normally|msg=\x22sub-process exited\x22",
     )
 });
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {

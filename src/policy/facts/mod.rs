@@ -131,7 +131,12 @@ impl Facts {
             None if self.workload.kind() == Kind::CRON_JOB => Counting::Runs,
             None => Counting::Pods,
         };
-        Evaluator::new(policy, Streaks::load(policy, memory, self.workload.revision_number()), counting)
+        Evaluator::new(policy, Streaks::load(policy, memory, self.workload.revision_number()), counting, self.kinds())
+    }
+
+    /// What a rule's `match.kinds` can know the workload by.
+    pub fn kinds(&self) -> Vec<Kind> {
+        self.schedule.iter().map(|schedule| &schedule.cron_job).chain([&self.workload]).map(|it| it.kind()).collect()
     }
 
     /// The failures in a row that a run's CronJob has counted.
@@ -206,18 +211,40 @@ impl Facts {
         Some((gang, gang.gang_terms.as_deref()?))
     }
 
-    /// Our latest restart of it as a whole. Its reason is the cause, and its message the rule's name.
+    /// Our latest restart of it as a whole, or of a part's pods. Its reason is the cause, and its message the rule's name.
     pub fn last_restart(&self) -> Option<Note> {
+        self.pod_restarts().into_iter().chain(self.last_restart_by_operator()).max_by_key(|restart| restart.time)
+    }
+
+    /// Of the restarts that we only ask its operator for.
+    pub fn last_restart_by_operator(&self) -> Option<Note> {
         let by_suspension = self.workload.remarks().restart.as_ref();
         let note =
             |mark: &RestartMark| Note { reason: Cause::NoProgress.into(), message: mark.rule.clone(), time: mark.time };
         self.restarting_gang().and_then(|(_, terms)| terms.free_restart.clone()).or(by_suspension.map(note))
     }
 
-    /// Our latest restart of the whole workload, if the guard has yet to count it.
-    pub fn uncounted_restart(&self) -> Option<Note> {
-        let restart = self.last_restart()?;
-        (self.memory().counted_restart != Some(restart.time)).then_some(restart)
+    /// The latest restart of each member's pods, newest first.
+    fn pod_restarts(&self) -> Vec<Note> {
+        let marks = self.family().filter_map(|member| member.remarks().pod_restart.as_ref());
+        let mut notes: Vec<_> = marks
+            .map(|mark| Note { reason: mark.cause.clone(), message: mark.rule.clone(), time: mark.time })
+            .collect();
+        notes.sort_by_key(|note| std::cmp::Reverse(note.time));
+        notes
+    }
+
+    pub fn count_pod_restarts(&self) -> u32 {
+        self.family().map(|member| member.pod_restarts()).fold(0, u32::saturating_add)
+    }
+
+    /// Our restarts that the guard has yet to count.
+    pub fn uncounted_restarts(&self) -> Vec<Note> {
+        let memory = self.memory();
+        let new = self.count_pod_restarts().saturating_sub(memory.counted_pod_restarts.unwrap_or(0));
+        let by_operator =
+            self.last_restart_by_operator().filter(|restart| memory.counted_restart != Some(restart.time));
+        self.pod_restarts().into_iter().take(new as usize).chain(by_operator).collect()
     }
 
     /// Whether the workload should have a guard by now and has none: it was lost, or no policy selected the workload until

@@ -34,7 +34,7 @@ pub struct Report {
 impl Report {
     pub fn of(facts: &Facts, now: Time) -> Self {
         let mut report = Self::default();
-        if facts.workload.kind() == Kind::POD {
+        if facts.workload.kind() == Kind::POD || facts.workload.labels.are_of_a_drill() {
             return report;
         }
         let mut successors = BTreeMap::<_, Vec<&Pod>>::new();

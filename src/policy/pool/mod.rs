@@ -87,7 +87,7 @@ impl Pool {
         let resources = resources::effective(facts);
         release_if_due(facts, &resources, &mut decision);
         let streaks = Streaks::load(&self.policy, &decision.status.memory, decision.status.revision);
-        let mut evaluator = Evaluator::new(&self.policy, streaks, Counting::Pods);
+        let mut evaluator = Evaluator::new(&self.policy, streaks, Counting::Pods, facts.kinds());
         self.count_ended_runners(facts, &mut evaluator, &mut decision.status, now);
 
         let (mut blocked, mut replacements) = (Vec::new(), Vec::new());

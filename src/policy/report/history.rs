@@ -28,7 +28,7 @@ impl NewHistory {
             |(finding, outcome): &(Finding, Option<ActionStatus>)| Some((finding.cause.into(), outcome.clone()?));
         let outcomes = tally.failures.iter().filter_map(outcome).collect();
         let mut history = Self { lines: history_lines::of_failures(&tally.failures), outcomes };
-        tally.restart.iter().for_each(|restart| history.add_restart(restart));
+        tally.restarts.iter().for_each(|restart| history.add_restart(restart));
         history
     }
 
@@ -37,7 +37,7 @@ impl NewHistory {
         let rule = restart.message.clone();
         let action = ActionStatus { action: RuleAction::Retry, rule, outcome: ActionState::Taken, message };
         self.outcomes.push((restart.reason.clone(), action.clone()));
-        let what = if restart.reason == Cause::NoProgress.name() { "had hung" } else { "lost a worker" };
+        let what = if restart.reason == Cause::NoProgress.name() { "had hung" } else { "lost a pod" };
         let line = line(restart.time, &restart.reason, &format!("It {what}, and was restarted as a whole"));
         self.lines.push(HistoryEntry { decision: Some(action), ..line });
     }

@@ -55,9 +55,10 @@ impl GuardMetadata {
         let policy = facts.policy();
         // Neither a pause nor a typing error is a decision to let the evidence go.
         let has_no_say = policy.error.is_some() || policy.pauses_all();
+        let keep_for = policy.keep_for.or(guard.and_then(|guard| guard.keep_for).filter(|_| has_no_say));
         Self {
             labels: Labels(facts.workload.labels.0.iter().filter(is_copied).cloned().collect()),
-            keep_for: policy.keep_for.or(guard.and_then(|guard| guard.keep_for).filter(|_| has_no_say)),
+            keep_for: keep_for.filter(|_| !facts.workload.labels.are_of_a_drill()),
         }
     }
 

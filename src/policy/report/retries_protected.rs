@@ -1,14 +1,19 @@
 //! The condition `RetriesProtected`: whether a workload's failed pods can be retried for free.
 
+use std::sync::Arc;
+
 use crate::{
     api::{Class, Condition, Conditions, RuleAction, names},
     policy::{Authority, Cause, Facts, Observer, retry},
-    records::{Deletion, ExitCodeRule, JobTerms, PodFailureAction, PodFailureRule, PodSource, Protection},
+    records::{
+        Deletion, ExitCodeRule, JobTerms, Pod, PodFailureAction, PodFailureRule, PodSource, Protection, Restart,
+    },
 };
 
 pub const CONDITION: &str = "RetriesProtected";
 const NO_WEBHOOK: &str = "NoWebhook";
 const OWN_POLICY: &str = "OwnFailurePolicy";
+const IN_PLACE: &str = "RestartsInPlace";
 const RULE_TO_ADD: &str = "{action: Ignore, onPodConditions: [{type: jobwarden.dev/Retry, status: \"True\"}]}";
 
 /// What ends a pod that has a node and an image.
@@ -43,7 +48,7 @@ fn of_each_job(facts: &Facts) -> Vec<Protection> {
 
 pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
     let protections = of_each_job(facts);
-    if protections.is_empty() {
+    if protections.is_empty() && !has_restarts(facts) {
         let makes_its_pods = matches!(facts.workload.kind().pod_source, PodSource::Operator | PodSource::Parts);
         let has_none = makes_its_pods && facts.workload.abilities.deletion == Deletion::None;
         let which = if has_none { "None" } else { "Only some" };
@@ -65,9 +70,11 @@ pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
         conditions.set(CONDITION, false, reason, format!("{why}, so a pod that fails is charged"));
     } else if retry::unused(facts) == 0 {
         conditions.set(CONDITION, false, "NoRetriesLeft", "maxFreeRetries is used up, so failures count as usual");
+    } else if let Some((reason, message)) = why_no_restart(facts) {
+        conditions.set(CONDITION, false, reason, message);
     } else if let Some((reason, message)) = why_its_own_terms_charge(facts) {
         conditions.set(CONDITION, false, reason, message);
-    } else if protections.iter().all(|protection| protection.names_retry()) {
+    } else if !protections.is_empty() && protections.iter().all(|protection| protection.names_retry()) {
         conditions.set(CONDITION, true, "Protected", format!("The podFailurePolicy names {}", names::RETRY_CONDITION));
     } else {
         conditions.set(
@@ -79,11 +86,38 @@ pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
     }
 }
 
-/// Whether a `Retry` rule is reached by the next failure that has this cause.
 fn is_retried(cause: Cause, facts: &Facts) -> bool {
-    let mut rules = facts.policy().rules.iter().filter(|rule| rule.count == 1 && rule.may_match_failure(cause));
-    let deciding = rules.find(|rule| rule.action == RuleAction::Retry || rule.goes_by_name_alone());
-    deciding.is_some_and(|rule| rule.action == RuleAction::Retry)
+    let is_pipeline = facts.family().any(|member| member.runs_steps());
+    let rule = facts.policy().retrying_rule(cause, &facts.kinds());
+    rule.is_some_and(|rule| !is_pipeline || cause == Cause::NodeRejectedPod || rule.names_kind(facts.workload.kind()))
+}
+
+/// Whether a pod that its operator has made can be replaced after it has started.
+fn has_restarts(facts: &Facts) -> bool {
+    facts.family().any(|member| member.abilities.restart != Restart::None)
+}
+
+/// Why that is not done for this very workload.
+fn why_no_restart(facts: &Facts) -> Option<(&'static str, String)> {
+    let kind = facts.workload.kind();
+    if let Some(why) = facts.family().find_map(|member| member.abilities.no_restart) {
+        return Some((OWN_POLICY, format!("A pod that has started is not replaced: {why}")));
+    }
+    let is_named =
+        |cause: &Cause| facts.policy().retrying_rule(*cause, &facts.kinds()).is_some_and(|rule| rule.names_kind(kind));
+    if facts.family().any(|member| member.runs_steps()) && !ENDS_OF_A_POD.iter().any(is_named) {
+        let message = format!(
+            "A step that has not started is retried for free. If one that has is safe to run again, put {kind} into the \
+             match.kinds of the first Retry rule"
+        );
+        return Some(("StepsNotRepeated", message));
+    }
+    let is_remade = |pod: &Arc<Pod>| pod.is_live() && (pod.restarts_on_failure || !pod.runs_once);
+    (has_restarts(facts) && facts.pods().any(is_remade)).then(|| {
+        let message = "A hardware error is free, but its operator replaces a lost pod alone, and counts the restarts of \
+                       its peers toward any backoffLimit. Use restartPolicy: Never";
+        (IN_PLACE, message.into())
+    })
 }
 
 /// A sentence on the faults of the infrastructure that are charged all the same, if there are any.
@@ -120,9 +154,12 @@ fn why_its_own_terms_charge(facts: &Facts) -> Option<(&'static str, &'static str
         return Some((OWN_POLICY, "A rule of its own failurePolicy decides what a lost worker costs"));
     }
     if jobs().any(|(_, terms)| terms.restarts_in_place) {
-        let message = "A pod that is rejected or drained is free, but a container that exits is restarted in place, \
-                       and charged. Use restartPolicy: Never";
-        return Some(("RestartsInPlace", message));
+        let message = "A pod that is rejected or drained, or meets a hardware error, is free. But any other exit of a \
+                       container is restarted in place, and charged. Use restartPolicy: Never";
+        return Some((IN_PLACE, message));
+    }
+    if facts.restarting_gang().is_some_and(|(_, terms)| terms.restarts_in_place) {
+        return Some((IN_PLACE, "A worker that is replaced counts toward maxRestarts. Use restartStrategy: Recreate"));
     }
     None
 }

@@ -90,7 +90,8 @@ impl<'a> LastRetry<'a> {
         let until = before_deadline(self.mark.time, half, [owner]);
         // Drains come node after node, and that is no fault which a wait would cure.
         let repeats = self.rounds > 1 && self.mark.reason != Cause::Disrupted.name();
-        (repeats && !holds_up_other_indexes && until > self.mark.time).then_some(until)
+        // A pipeline's operator takes a refused pod for a failure.
+        (repeats && !holds_up_other_indexes && !owner.runs_steps() && until > self.mark.time).then_some(until)
     }
 
     /// When a replacement that our change keeps waiting has to make way for one without it.

@@ -1,6 +1,6 @@
 //! Whether a free retry is to be had: a rule has to grant it, and `maxFreeRetries` to allow it.
 
-use super::memory_limit;
+use super::{memory_limit, step};
 use crate::{
     api::{Memory, RuleAction, Text, Time},
     policy::{
@@ -22,12 +22,14 @@ pub fn retry_rule(failure: &Finding, facts: &Facts) -> Option<Text> {
         return None;
     }
     let rule = facts.evaluator(facts.memory()).rule_for(failure)?;
-    (rule.action == RuleAction::Retry && check_memory(failure, rule, facts).is_ok()).then(|| rule.name.clone())
+    (rule.action == RuleAction::Retry && check_rule(failure, rule, facts).is_ok()).then(|| rule.name.clone())
 }
 
-/// Under `moreMemory`, a retry at the same size is not for free.
-pub fn check_memory(failure: &Finding, rule: &Rule, facts: &Facts) -> Result<(), String> {
-    failure.pod.as_ref().map_or(Ok(()), |pod| memory_limit::next_limit(pod, failure.cause, rule, facts).map(drop))
+/// Whether this very rule may retry the pod. Under `moreMemory`, a retry at the same size is not for free.
+pub fn check_rule(failure: &Finding, rule: &Rule, facts: &Facts) -> Result<(), String> {
+    let Some(pod) = &failure.pod else { return Ok(()) };
+    step::check_rule(pod, rule, facts)?;
+    memory_limit::next_limit(pod, failure.cause, rule, facts).map(drop)
 }
 
 fn budget(facts: &Facts) -> u32 {
@@ -45,11 +47,13 @@ pub fn left(facts: &Facts, now: Time) -> u32 {
 pub fn unused(facts: &Facts) -> u32 {
     let marked: Vec<_> = facts.pods().filter(|pod| pod.has_retry_mark()).collect();
     let ledger = Ledger::load(facts.memory());
-    let not_yet_counted = marked.iter().filter(|pod| !ledger.has(Entry::of_pod(pod))).count()
-        + usize::from(facts.uncounted_restart().is_some());
+    let not_yet_counted =
+        marked.iter().filter(|pod| !ledger.has(Entry::of_pod(pod))).count() + facts.uncounted_restarts().len();
     let stored = facts.previous.as_ref().map_or(0, |guard| guard.free_retries);
     // The marks on the pods that still exist are a floor, whatever has happened to the guard.
-    let used = stored.saturating_add(not_yet_counted as u32).max(marked.len() as u32);
+    let used = stored
+        .saturating_add(not_yet_counted as u32)
+        .max(facts.count_pod_restarts().saturating_add(marked.len() as u32));
     budget(facts).saturating_sub(used).saturating_sub(facts.unlisted_retries)
 }
 

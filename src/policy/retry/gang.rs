@@ -4,9 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use regex::Regex;
 
-use super::{budget::retry_rule, work::has_finished_work};
+use super::{budget::retry_rule, pod_restart::began, work::has_finished_work};
 use crate::{
-    api::{Seconds, Text, Time},
+    api::{Seconds, Text},
     policy::{Action, Facts, Finding, Write, diagnose, facts::Entry},
     records::{GangMember, GangRule, GangTerms, JobTerms, Pod, PodFacts, PodPhase, Protection, Workload},
 };
@@ -153,12 +153,6 @@ pub fn was_failing(finding: &Finding, facts: &Facts) -> bool {
     let failed_earlier = |job: &Workload| job.end().is_some_and(|end| end.failed && end.time < began(finding));
     present_jobs(terms, facts).iter().any(|(job, _)| failed_earlier(job))
         || facts.pods.iter().any(|peer| failed_first_by_itself(peer, finding, facts))
-}
-
-/// A kubelet that evicts a pod says so before the pod has ended, and its peers may fail in between.
-fn began(finding: &Finding) -> Time {
-    let told = finding.pod.as_ref().and_then(|pod| pod.details().disruption.as_ref()?.time.known());
-    told.map_or(finding.since, |told| told.min(finding.since))
 }
 
 /// Whether a peer's own failure came before the finding, and has failed its Job or may be about to.

@@ -2,9 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{budget::granting_rule, gang, method::method_after_the_fact};
+use super::{
+    budget::{self, granting_rule},
+    gang,
+    method::method_after_the_fact,
+    vanished_node::{self, Due},
+};
 use crate::{
-    api::Text,
+    api::{Text, Time},
     policy::{Action, Facts, Finding, Method, Write, diagnose},
     records::{JobTerms, Pod, PodFacts, PodPhase, Workload},
 };
@@ -59,4 +64,31 @@ pub fn would_fail(job: &Workload, terms: &JobTerms, pods: &[&Arc<Pod>], counts: 
     failures > terms.backoff_limit as usize
         || terms.indexes_to_spare.is_some_and(|spare| failed_indexes > spare)
         || terms.restarts_in_place && restarts >= terms.backoff_limit.max(1)
+}
+
+/// What is to be done about a JobSet that has lost a pod, or whose Job has failed while a node may have vanished.
+pub fn due_for_gang(facts: &Facts, now: Time) -> Option<Due> {
+    let (gang, _) = facts.restarting_gang()?;
+    let budget = budget::left(facts, now);
+    let lost: Vec<_> = facts.pods.iter().filter(|each| can_no_longer_succeed(each, facts)).collect();
+    if let Some(restart) = for_lost_pods(&lost, facts, budget).into_iter().find(|it| it.replaced_pod().is_none()) {
+        return Some(Due::Restart(restart));
+    }
+    let job_of = |pod: &Pod| facts.owner_of(pod).filter(|job| !gang::is_of_earlier_attempt(job, facts));
+    let has_failed_its_job = |pod: &Pod| {
+        let job = job_of(pod).filter(|job| job.end().is_some_and(|end| end.failed));
+        job.is_some_and(|job| gang::must_restart(pod, job, facts) == Ok(true))
+    };
+    if budget == 0 || !lost.iter().any(|each| has_failed_its_job(&each.pod)) {
+        return None;
+    }
+    let pods: Vec<_> = facts.pods.iter().filter(|each| job_of(&each.pod).is_some()).collect();
+    vanished_node::due(gang, &pods, facts, now, |finding, rule| gang::restart(finding, rule, facts))
+}
+
+fn can_no_longer_succeed(each: &PodFacts, facts: &Facts) -> bool {
+    let pod = &each.pod;
+    let is_charged = pod.charged || !pod.tracked || facts.owner_of(pod).is_some_and(|job| job.end().is_some());
+    let is_given_up = is_charged || each.node.as_ref().is_some_and(|node| node.is_lost());
+    pod.phase == PodPhase::Failed || pod.meta.is_deleting() && pod.phase != PodPhase::Succeeded && is_given_up
 }

@@ -2,25 +2,27 @@
 
 use std::sync::Arc;
 
-use super::{gang, work};
+use super::{gang, pod_restart, step, work};
 use crate::{
     api::{Truth, names},
     policy::{Cause, Facts, Finding, Method},
     records::{
-        Deletion, ExitCodeRule, JobTerms, Pod, PodFailureAction, PodFailureRule, PodPhase, Protection, Workload,
+        Deletion, ExitCodeRule, JobTerms, Pod, PodFailureAction, PodFailureRule, PodPhase, Protection, Restart,
+        Workload,
     },
 };
+
+const FINISHED: &str = "its work had finished, and would be done again";
 
 /// `before` is the pod before it failed. A kubelet that restarts and rejects a running pod replaces its whole status.
 pub fn method(cause: Cause, before: &Pod, failed: &Pod, facts: &Facts) -> Result<Method, String> {
     let owner = facts.owner_of(failed).ok_or("the pod's owner is gone")?;
+    let Some(terms) = &owner.job_terms else { return of_another_operator(before, failed, owner, facts) };
     // Such a Job gives a drained pod up before it has succeeded, and an exit on SIGTERM shows no finished work.
-    let is_given_up = owner.job_terms.as_ref().is_some_and(|terms| terms.charges_terminating)
-        && work::exited_when_told(before, facts.policy());
+    let is_given_up = terms.charges_terminating && work::exited_when_told(before, facts.policy());
     if work::has_finished_work(before, facts.policy()) && !is_given_up {
-        return Err("its work had finished, and would be done again".into());
+        return Err(FINISHED.into());
     }
-    let Some(terms) = &owner.job_terms else { return of_another_operator(before, owner, facts) };
     let protection = owner.protection();
     if protection == Some(Protection::ManagedElsewhere) {
         return Err("another controller manages the Job".into());
@@ -69,24 +71,41 @@ pub fn method_after_the_fact(finding: &Finding, pod: &Pod, facts: &Facts) -> Res
     method(finding.cause, &Pod { phase: PodPhase::Running, ..pod.clone() }, pod, facts)
 }
 
-fn of_another_operator(before: &Pod, owner: &Workload, facts: &Facts) -> Result<Method, String> {
+/// Whether a pod that is kept `Pending` can be told from one that is: by its `status.reason`, or as an Argo step's.
+pub fn can_keep_pending(pod: &Pod) -> bool {
+    !pod.details().reason.is_empty() || !pod.details().step.is_empty()
+}
+
+fn of_another_operator(before: &Pod, failed: &Pod, owner: &Workload, facts: &Facts) -> Result<Method, String> {
     let kind = facts.workload.kind();
+    if [before, failed].iter().any(|pod| work::has_succeeded(pod, owner, facts.policy())) {
+        return Err(FINISHED.into());
+    }
     if !matches!(owner.abilities.deletion, Deletion::Unstarted | Deletion::UnstartedOrFailedWorker) {
         return Err(format!("a {}'s operator decides what a failed pod costs", owner.kind()));
-    }
-    if before.phase == PodPhase::Running || before.containers.iter().any(|container| container.has_run()) {
-        return Err(format!(
-            "the pod had started, and a {kind} has no safe restart in mid-run: its operator sees the failure at once, \
-             and its restartPolicy decides"
-        ));
-    }
-    if before.meta.is_deleting() || owner.suspended {
-        return Err(format!("the pod was being deleted, so the {kind}'s operator decides what it costs"));
     }
     if facts.operators.first().is_some_and(|operator| operator.alive == Truth::False) {
         return Err("its operator is down, so nothing would replace the pod".into());
     }
-    Ok(Method::KeepPending)
+    let had_started = before.phase == PodPhase::Running || before.containers.iter().any(|it| it.has_run());
+    let is_going = before.meta.is_deleting() || owner.suspended;
+    match owner.abilities.restart {
+        Restart::KeepPending => {
+            [before, failed].iter().try_for_each(|pod| step::check_keeping(pod, owner, facts))?;
+            Ok(Method::KeepPending)
+        }
+        Restart::HoldVerdict if had_started || is_going || failed.has_ended() && !can_keep_pending(failed) => {
+            pod_restart::check_loss(failed, owner, facts).map(|()| Method::RestartPods)
+        }
+        Restart::None if had_started => Err(format!(
+            "the pod had started, and a {kind} has no safe restart in mid-run: its operator sees the failure at once, \
+             and its restartPolicy decides"
+        )),
+        Restart::None if is_going => {
+            Err(format!("the pod was being deleted, so the {kind}'s operator decides what it costs"))
+        }
+        Restart::HoldVerdict | Restart::None => Ok(Method::KeepPending),
+    }
 }
 
 /// A work queue, which has no `completions`, starts no pod after its first success.

@@ -12,13 +12,16 @@ pub mod memory_limit;
 pub mod method;
 pub mod more_memory;
 pub mod next_pods;
+pub mod pod_restart;
 mod room;
+pub mod step;
+pub mod vanished_node;
 mod work;
 
 pub use budget::{granting_rule, left, unused};
 pub use gang::is_left_to_its_gang;
-pub use lost::{for_lost_pods, is_about_to_be_charged, untrack, would_fail};
+pub use lost::{due_for_gang, for_lost_pods, is_about_to_be_charged, untrack, would_fail};
 pub use method::{job_makes_no_more_pods, method};
 pub use next_pods::NextPods;
 pub use room::{Capacity, Room, with_headroom};
-pub use work::{exited_when_told, has_finished_work};
+pub use work::{exited_when_told, has_finished_work, has_succeeded};

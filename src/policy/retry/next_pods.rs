@@ -2,10 +2,13 @@
 //!
 //! The guard stores this. What the latest retries have taught, which it has yet to store, is read from the pods.
 
-use super::budget;
+use super::{budget, pod_restart};
 use crate::{
     api::{AvoidedNode, MemorySteps, Time},
-    policy::{Cause, Facts, Rule, diagnose},
+    policy::{
+        Cause, Facts, Finding, Rule,
+        diagnose::{self, pod::in_place},
+    },
     records::{Pod, PodFacts, PodPhase},
 };
 
@@ -28,19 +31,29 @@ pub(super) struct Retried<'a> {
     pub time: Time,
 }
 
-fn retried<'a>(each: &'a PodFacts, facts: &'a Facts) -> Option<Retried<'a>> {
+fn retried<'a>(each: &'a PodFacts, facts: &'a Facts, now: Time) -> Option<Retried<'a>> {
     let pod = &*each.pod;
     if let Some(mark) = &pod.details().retry {
         let (cause, rule) = (Cause::named(&mark.reason)?, facts.policy().retry_rule(&mark.message)?);
         return Some(Retried { pod, cause, rule, time: mark.time });
     }
-    // A gang's restart marks no pod.
-    if facts.restarting_gang().is_none() || pod.phase != PodPhase::Failed && !pod.meta.is_deleting() {
-        return None;
-    }
-    let finding = diagnose::failed_pod(each, facts.policy()).filter(|finding| finding.since >= facts.policy().since)?;
+    let finding = unmarked_fault(each, facts, now).filter(|finding| finding.since >= facts.policy().since)?;
     let rule = facts.policy().retry_rule(&budget::granting_rule(&finding, facts)?)?;
     Some(Retried { pod, cause: finding.cause, rule, time: finding.since })
+}
+
+/// A gang's restart marks no pod. Its deletions hide a fault in place, so that one is noted before the restart begins.
+fn unmarked_fault(each: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> {
+    let pod = &each.pod;
+    if pod_restart::covering(pod, facts).is_some() {
+        return pod_restart::loss(each, facts);
+    }
+    let is_of_set = facts.restarting_gang().is_some();
+    if is_of_set && (pod.phase == PodPhase::Failed || pod.meta.is_deleting()) {
+        return diagnose::failed_pod(each, facts.policy());
+    }
+    let is_of_gang = is_of_set || facts.owner_of(pod).is_some_and(|owner| pod_restart::applies_to(owner));
+    is_of_gang.then(|| in_place::hardware_fault(each, facts.policy(), now))?
 }
 
 impl NextPods {
@@ -51,7 +64,7 @@ impl NextPods {
             refused_at: stored.memory.change_refused,
             is_unsteered: stored.memory.unsteered,
         });
-        let mut all: Vec<_> = facts.pods.iter().filter_map(|each| retried(each, facts)).collect();
+        let mut all: Vec<_> = facts.pods.iter().filter_map(|each| retried(each, facts, now)).collect();
         all.sort_by_key(|each| each.time);
         for each in &all {
             next_pods.avoid_node(each);

@@ -1,6 +1,10 @@
 //! Whether a pod has finished its work, which no retry may do again.
 
-use crate::{api::Time, policy::Policy, records::Pod};
+use crate::{
+    api::Time,
+    policy::{Policy, glob},
+    records::{Pod, PodPhase, Workload},
+};
 
 /// Whether every container but the sidecars has exited 0.
 pub fn has_finished_work(pod: &Pod, policy: &Policy) -> bool {
@@ -12,6 +16,20 @@ pub fn has_finished_work(pod: &Pod, policy: &Policy) -> bool {
 pub fn exited_when_told(pod: &Pod, policy: &Policy) -> bool {
     let told = pod.details().disruption.as_ref().filter(|_| pod.meta.is_deleting()).and_then(|it| it.time.known());
     told.zip(work_finished_at(pod, policy)).is_some_and(|(told, finished)| finished >= told)
+}
+
+/// Whether it finished its work by itself, before anyone told it to stop. What its operator's helpers do is not its work.
+pub fn has_succeeded(pod: &Pod, owner: &Workload, policy: &Policy) -> bool {
+    let is_helper = |name: &str| owner.kind().helper_containers.iter().any(|pattern| glob::matches(pattern, name));
+    let work = policy.work_of(pod).filter(|container| !is_helper(&container.name));
+    let ends: Option<Vec<_>> =
+        work.map(|it| it.exit().filter(|exit| exit.code == 0).map(|exit| exit.finished)).collect();
+    let by_phase = (pod.phase == PodPhase::Succeeded).then(|| pod.ended());
+    let Some(finished) = ends.into_iter().flatten().max().or(by_phase) else { return false };
+    let details = pod.details();
+    let deleted = (pod.meta.is_deleting() && !details.ended_before_deletion).then_some(details.deletion_requested);
+    let told = details.disruption.as_ref().map(|note| note.time).or(deleted);
+    !details.is_expired && told.is_none_or(|told| finished < told)
 }
 
 fn work_finished_at(pod: &Pod, policy: &Policy) -> Option<Time> {

@@ -6,6 +6,7 @@ use super::{Policy, Rule, Streaks};
 use crate::{
     api::{Memory, RuleAction, Text, Time},
     policy::{Cause, Finding, Wake},
+    records::Kind,
 };
 
 /// What a rule's `count` counts.
@@ -31,11 +32,13 @@ pub struct Evaluator<'a> {
     policy: &'a Policy,
     streaks: Streaks,
     counting: Counting,
+    /// The workload's, and for a run its CronJob's.
+    kinds: Vec<Kind>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(policy: &'a Policy, streaks: Streaks, counting: Counting) -> Self {
-        Self { policy, streaks, counting }
+    pub fn new(policy: &'a Policy, streaks: Streaks, counting: Counting, kinds: Vec<Kind>) -> Self {
+        Self { policy, streaks, counting, kinds }
     }
 
     /// The findings that hold together now, each with the rule that decides it. Those that none decides are left out.
@@ -52,7 +55,7 @@ impl<'a> Evaluator<'a> {
     fn deciding_rules(&self, findings: &[Finding], now: Time) -> Vec<Option<&'a Rule>> {
         let mut deciding = vec![None; findings.len()];
         for (rule_index, rule) in self.policy.rules.iter().enumerate() {
-            let is_ripe = |finding: &Finding| rule.matches(finding) && now >= self.due_at(rule, finding);
+            let is_ripe = |finding: &Finding| rule.matches(finding, &self.kinds) && now >= self.due_at(rule, finding);
             let ripe: Vec<_> = findings.iter().enumerate().filter(|(_, finding)| is_ripe(finding)).collect();
             let is_weak = |finding: &Finding| finding.doubt.is_some() || rule.only_reports(finding);
             let certain = ripe.iter().filter(|(_, finding)| !is_weak(finding)).count();
@@ -93,7 +96,7 @@ impl<'a> Evaluator<'a> {
     pub fn due_times(&self, findings: &[Finding]) -> Wake {
         let mut wake = Wake::default();
         for rule in &self.policy.rules {
-            for finding in findings.iter().filter(|finding| rule.matches(finding)) {
+            for finding in findings.iter().filter(|finding| rule.matches(finding, &self.kinds)) {
                 wake.add(self.due_at(rule, finding));
             }
         }
@@ -103,7 +106,7 @@ impl<'a> Evaluator<'a> {
     /// Counts a failure toward the rules that it matches, and ends the streaks of the others.
     pub fn record_failure(&mut self, failure: &Finding) {
         for (rule, streak) in self.policy.rules.iter().zip(&mut self.streaks.by_rule) {
-            streak.count = if rule.matches(failure) { streak.count.saturating_add(1) } else { 0 };
+            streak.count = if rule.matches(failure, &self.kinds) { streak.count.saturating_add(1) } else { 0 };
         }
     }
 

@@ -7,18 +7,17 @@ use serde_json::{Value, json};
 use super::{
     mistakes,
     progress::ProgressTerms,
-    rule::{self, Rule},
+    rule::{self, EVERY_KIND, Rule},
 };
 use crate::{
     api::{self, Duration, JobPolicySpec, LabelSelector, Mode, PolicyStatus, Reach, RuleAction, Seconds, Text, Time},
     json,
-    policy::glob,
+    policy::{Cause, glob},
     records::{Container, ContainerKind, Kind, Meta, Pod, Workload, unknown_kind},
 };
 
 const DEFAULT_STUCK_AFTER: Seconds = 60;
 const FREE_RETRIES_PER_POD: u32 = 5;
-const EVERY_KIND: &str = "*";
 const WELL_KNOWN_SIDECARS: &[&str] = &[
     "istio-proxy",
     "linkerd-proxy",
@@ -67,8 +66,8 @@ pub struct Policy {
     pub(super) selector: LabelSelector,
     pub(super) namespace_selector: Option<LabelSelector>,
     kinds: Option<Vec<String>>,
-    /// An entry of `kinds` that is not a known kind. It may yet be declared, so the rules stay in force.
-    unknown_kind: Option<String>,
+    /// A field that names a kind that is not known, and that name. It may yet be declared, so the rules stay in force.
+    unknown_kind: Option<(String, String)>,
     /// Whether `kinds` leaves out one that a policy with no `kinds` selects.
     omits_a_kind: bool,
     pub(super) priority: i32,
@@ -145,7 +144,7 @@ impl Policy {
         spec.selector.unwrap_or_default().check("spec.selector")?;
         let mut kinds = spec.kinds.unwrap_or_default();
         kinds.retain(|name| name != EVERY_KIND);
-        self.unknown_kind = unknown_kind(&kinds, selectable).map(|(_, name)| name.clone());
+        self.unknown_kind = unknown_kind(&kinds, selectable).map(|(_, name)| ("spec.kinds".into(), name.clone()));
         self.stuck_after =
             Duration::field(spec.stuck_after.as_ref(), "spec.stuckAfter")?.unwrap_or(DEFAULT_STUCK_AFTER);
         self.keep_for = Duration::field(spec.keep_for.as_ref(), "spec.keepFor")?.filter(|length| *length > 0);
@@ -155,6 +154,11 @@ impl Policy {
         let progress = spec.progress.as_ref().map(ProgressTerms::of).transpose()?;
         let scope = format!("{}/{}", self.label, spec.mode);
         self.rules = spec.rules.as_ref().map_or_else(|| recommended(&scope), |rules| rule::compile(rules, &scope))?;
+        for (at, rule) in self.rules.iter().enumerate() {
+            if let Some((_, name)) = unknown_kind(&Vec::from_iter(rule.named_kinds().cloned()), selectable) {
+                self.unknown_kind.get_or_insert((format!("spec.rules[{at}].match.kinds"), name.clone()));
+            }
+        }
         self.mistake = mistakes::contain(&spec.rules.unwrap_or_default(), &mut self.rules, progress.is_some());
         (self.mode, self.progress) = (spec.mode, progress.map(Arc::new));
         Ok(())
@@ -198,8 +202,8 @@ impl Policy {
 
     /// Of a kind that is misspelt, or has yet to be declared.
     pub fn warning(&self) -> Option<String> {
-        let name = self.unknown_kind.as_ref()?;
-        Some(format!("spec.kinds names \"{name}\", which is neither bundled nor declared by a WorkloadKind"))
+        let (field, name) = self.unknown_kind.as_ref()?;
+        Some(format!("{field} names \"{name}\", which is neither bundled nor declared by a WorkloadKind"))
     }
 
     /// What `Ready` says of `mistake`.
@@ -225,6 +229,13 @@ impl Policy {
     /// The `Retry` rule that a pod's mark names.
     pub fn retry_rule(&self, name: &Text) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == *name && rule.action == RuleAction::Retry)
+    }
+
+    /// The `Retry` rule that is reached by the next failure that has this cause, in a workload of these kinds.
+    pub fn retrying_rule(&self, cause: Cause, kinds: &[Kind]) -> Option<&Rule> {
+        let mut rules = self.rules.iter().filter(|it| it.count == 1 && it.is_for(kinds) && it.may_match_failure(cause));
+        let deciding = rules.find(|rule| rule.action == RuleAction::Retry || rule.goes_by_name_alone());
+        deciding.filter(|rule| rule.action == RuleAction::Retry)
     }
 
     pub fn enlarges_pods(&self) -> bool {

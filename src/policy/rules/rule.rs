@@ -10,9 +10,10 @@ use crate::{
         Quantity, RuleAction, Seconds, SetOperator, Text, Truth,
     },
     policy::{Cause, Finding, glob},
-    records::{Container, Pod, State},
+    records::{Container, Kind, Pod, State},
 };
 
+pub(super) const EVERY_KIND: &str = "*";
 const DEFAULT_PERCENT: i32 = 50;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 
@@ -112,6 +113,9 @@ impl Rule {
     fn new(rule: &api::Rule, index: usize, scope: &str) -> Result<Self, String> {
         let written = serde_json::to_value(&rule.r#match).map_err(|error| error.to_string())?;
         let fields = written.as_object().filter(|fields| !fields.is_empty()).ok_or("match: it is empty")?;
+        if fields.keys().all(|name| name == "kinds") {
+            return Err("match: kinds only narrows the other fields, and there are none".into());
+        }
         if let Some((name, _)) =
             fields.iter().find(|(_, value)| value.get("values").unwrap_or(value).as_array().is_some_and(Vec::is_empty))
         {
@@ -187,16 +191,30 @@ impl Rule {
 
     /// Whether it asks for nothing but a class or a cause.
     pub fn goes_by_name_alone(&self) -> bool {
-        let Match { classes, causes, .. } = self.criteria.clone();
-        self.criteria == Match { classes, causes, ..Match::default() }
+        let Match { kinds, classes, causes, .. } = self.criteria.clone();
+        self.criteria == Match { kinds, classes, causes, ..Match::default() }
+    }
+
+    /// The entries of its `match.kinds`, but for `*`.
+    pub(super) fn named_kinds(&self) -> impl Iterator<Item = &String> {
+        self.criteria.kinds.iter().flatten().filter(|name| *name != EVERY_KIND)
+    }
+
+    pub fn names_kind(&self, kind: Kind) -> bool {
+        self.named_kinds().any(|name| kind.is_named(name))
+    }
+
+    pub fn is_for(&self, kinds: &[Kind]) -> bool {
+        any(&self.criteria.kinds, |name| name == EVERY_KIND || kinds.iter().any(|kind| kind.is_named(name)))
     }
 
     /// Leaves `for` and `count` to the evaluator.
-    pub(super) fn matches(&self, finding: &Finding) -> bool {
+    pub(super) fn matches(&self, finding: &Finding, kinds: &[Kind]) -> bool {
         let criteria = &self.criteria;
         let pod = finding.pod.as_deref();
         let by_name = criteria.classes.is_some() || criteria.causes.is_some();
-        (by_name || !finding.cause.is_waiting())
+        self.is_for(kinds)
+            && (by_name || !finding.cause.is_waiting())
             // The recommended rules leave a blocked pod alone, unless its node is lost.
             && (finding.failed || !self.is_recommended || self.lists(finding.cause))
             && any(&criteria.classes, |class| *class == finding.cause.class())

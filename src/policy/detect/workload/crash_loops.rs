@@ -8,7 +8,7 @@ use crate::{
         Cause, Facts, Finding, Signal,
         diagnose::{
             about_pod, exit_phrase, explain_exit,
-            pod::{failed::about_output, start_up::WARNING_LIFETIME, surroundings::was_killed},
+            pod::{failed::about_output, in_place, start_up::WARNING_LIFETIME, surroundings::was_killed},
             signals::{Row, row},
         },
     },
@@ -25,11 +25,16 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, now: Time) {
     let loops = findings.iter().filter(|finding| finding.cause == Cause::CrashLooping);
     let loops: HashMap<_, _> = loops.map(|finding| (finding.pod_name(), finding)).collect();
     let explain = |each: &PodFacts| match loops.get(each.pod.name()) {
-        Some(looping) => reason_for(looping, each),
+        Some(looping) => on_broken_hardware(looping, each, facts, now).or_else(|| reason_for(looping, each)),
         None => each.pod.containers.iter().find_map(|container| slow_loop(container, each, now)),
     };
     let found: Vec<_> = restarted.filter_map(explain).collect();
     findings.extend(found);
+}
+
+fn on_broken_hardware(looping: &Finding, each: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> {
+    let fault = in_place::hardware_fault(each, facts.policy(), now).filter(|it| it.container == looping.container)?;
+    Some(Finding { cause: fault.cause, explanation: fault.explanation, raw: fault.raw, ..looping.clone() })
 }
 
 fn last_probe<'a>(facts: &'a PodFacts, container: &Text) -> Option<&'a Event> {

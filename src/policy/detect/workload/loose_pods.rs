@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     api::Text,
-    policy::{Cause, Facts, Finding},
+    policy::{Cause, Facts, Finding, retry::pod_restart},
     records::{Pod, PodPhase},
 };
 
@@ -19,10 +19,13 @@ pub fn discount(findings: &mut Vec<Finding>, facts: &Facts) {
     let others_work = facts.pods().any(|pod| pod.is_working() && is_untroubled(pod));
     let has_enough = !findings.is_empty() && has_enough(facts, is_untroubled);
     let is_in_unknown_state = is_in_unknown_state(facts);
+    let is_restarting = facts.family().any(|member| pod_restart::under_way(member).is_some());
     for finding in findings.iter_mut() {
         finding.is_harmless = has_enough && finding.cause != Cause::NoProgress;
         if is_in_unknown_state {
             finding.doubt = Some("its operator reports a state that jobwarden does not know");
+        } else if is_restarting {
+            finding.doubt = Some("its pods are being restarted");
         } else if finding.pod.as_ref().is_some_and(|pod| facts.is_only_labelled(pod)) {
             finding.doubt = Some("only a label ties the pod to this workload, and no owner reference");
         } else if finding.cause.is_waiting() && others_work && facts.workload.has_pods_on_demand {

@@ -29,10 +29,11 @@ fn outlived(pod: &Pod, time: Time) -> bool {
     !all_exited || work().next().is_none() || pod.finished() + SKEW >= time
 }
 
-/// Whether the pod was being deleted before it ended, so that its exit code says nothing about its work.
+/// Whether the pod was being deleted or stopped before it ended, so that its exit code says nothing about its work.
 pub fn was_cut_short(pod: &Pod) -> bool {
     let details = pod.details();
-    pod.meta.is_deleting() && !details.ended_before_deletion && outlived(pod, details.deletion_requested)
+    details.is_expired
+        || pod.meta.is_deleting() && !details.ended_before_deletion && outlived(pod, details.deletion_requested)
 }
 
 /// A warning, if a pod exited 0 only after it was told to stop. Kubernetes counts that as a success.
@@ -74,14 +75,21 @@ fn ended(pod: &Arc<Pod>, what: &str, raw: &str, row: Row) -> Finding {
 /// A blocked pod that we ended has no evidence left but what we wrote.
 fn replaced_by_us(pod: &Arc<Pod>) -> Option<Finding> {
     let details = pod.details();
-    let replaced = |cause| ended(pod, "was blocked, and was ended so that it is replaced", "", row(&[], cause, ""));
+    let is_retried_at_work = pod.has_started_work() && (pod.restarts_on_failure || !details.step.is_empty());
+    let what = if is_retried_at_work {
+        "failed, and is replaced"
+    } else {
+        "was blocked, and was ended so that it is replaced"
+    };
+    let replaced = |cause| ended(pod, what, "", row(&[], cause, ""));
     if let Some(ours) = PodFailure::decode(&details.message) {
         return Some(Finding { explanation: ours.message.into(), ..replaced(Cause::named(&details.reason)?) });
     }
     if details.retry.as_ref().is_some_and(|mark| mark.reason == Cause::NoProgress.name()) {
-        return Some(ended(pod, "had hung, and its Job's pods were restarted", "", row(&[], Cause::NoProgress, "")));
+        let what = if details.step.is_empty() { "had hung, and its Job's pods were restarted" } else { "had hung" };
+        return Some(ended(pod, what, "", row(&[], Cause::NoProgress, "")));
     }
-    let exited = pod.phase == PodPhase::Failed && pod.finished().known().is_some();
+    let exited = pod.phase == PodPhase::Failed && pod.finished().known().is_some() && !is_retried_at_work;
     if exited || !details.reason.is_empty() || details.disruption.is_some() {
         return None;
     }
@@ -209,6 +217,10 @@ pub fn explain_exit(exit: &Exit) -> Row {
 
 fn unexplained(facts: &PodFacts) -> Finding {
     let (pod, details) = (&facts.pod, facts.pod.details());
+    if details.is_expired {
+        return ended(pod, "was stopped for a restart", "", row(&[], Cause::Unknown, ""))
+            .doubted("jobwarden stopped it");
+    }
     if pod.gone || pod.meta.is_deleting() {
         let finding = ended(pod, "was deleted before it ended, and nothing says why", "", row(&[], Cause::Unknown, ""));
         let since = facts.events.last().map_or(details.deletion_requested, |event| event.last).max(finding.since);

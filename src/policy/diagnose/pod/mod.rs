@@ -2,6 +2,7 @@
 
 pub mod blocked;
 pub mod failed;
+pub mod in_place;
 mod pulls;
 pub mod start_up;
 pub mod surroundings;

@@ -26,7 +26,13 @@ const SEEN_IN_LOG: &str = "jobwarden.dev/HardwareFault";
 
 pub fn refine(finding: Finding, facts: &PodFacts) -> Finding {
     let container = facts.pod.containers.iter().find(|container| container.name == finding.container);
-    let Some(exit) = container.and_then(|container| container.exit()) else { return finding };
+    match container.and_then(|container| container.exit()) {
+        Some(exit) => refine_exit(finding, exit, facts),
+        None => finding,
+    }
+}
+
+pub(super) fn refine_exit(finding: Finding, exit: &Exit, facts: &PodFacts) -> Finding {
     let instead = |what: &str, raw: &str, cause, fix| {
         let what = format!("{} {what}", exit_phrase(exit));
         let better = about_pod(&facts.pod, &finding.container, &what, raw, row(&[], cause, fix), finding.since);

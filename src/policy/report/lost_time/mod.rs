@@ -20,8 +20,8 @@ pub fn count(
     retries: &[FreeRetry],
     now: Time,
 ) -> (Option<Box<LostTime>>, Option<Time>) {
-    // Its runs have guards of their own.
-    if facts.workload.kind() == Kind::CRON_JOB {
+    // A CronJob's runs have guards of their own.
+    if facts.workload.kind() == Kind::CRON_JOB || facts.workload.labels.are_of_a_drill() {
         return (None, None);
     }
     let mut lost = facts.previous.as_ref().and_then(|status| status.lost.as_deref()).cloned().unwrap_or_default();

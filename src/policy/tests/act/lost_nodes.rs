@@ -104,11 +104,18 @@ fn only_a_rule_that_names_the_cause_gives_a_pod_up_sooner_than_kubernetes() {
 
 #[test]
 fn a_retry_that_will_never_be_safe_is_not_promised() {
-    let mut world = World::new([enforce(json!({}))]);
-    let job = world.add(pytorch_job("train", json!({})));
-    world.set_node("Unknown");
-    world.add_pod(&job, "p", running());
-    assert_eq!(outcome(&world.wait(61).decide(&job)), "Skipped");
+    let rows = [
+        (invented("Widget", "train", json!({})), "Skipped"),
+        (object("tekton.dev/v1", "TaskRun", "step", json!({})), "Skipped"),
+        (pytorch_job("train", json!({})), "Delayed"),
+    ];
+    for (workload, expected) in rows {
+        let mut world = World::new([enforce(json!({})), declaration("Widget", json!({}))]);
+        let job = world.add(workload);
+        world.set_node("Unknown");
+        world.add_pod(&job, "p", running());
+        assert_eq!(outcome(&world.wait(61).decide(&job)), expected, "{}", job["kind"]);
+    }
 }
 
 /// What a pool with one running runner does after that runner's node has been lost for over a minute.

@@ -25,6 +25,12 @@ fn fail(world: &mut World, job: &Value, pod: &'static str, log: impl Into<String
 }
 
 #[test]
+fn the_last_words_of_argos_executor_do_not_hide_the_steps_own_error() {
+    let executor = "level=INFO msg=\"sub-process exited\" argo=true error=\"exit status 1\"\nError: exit status 1";
+    assert_eq!(last_lines::of(&format!("{}\n{executor}", traceback(ECC_ERROR))).unwrap().error, ECC_ERROR);
+}
+
+#[test]
 fn the_last_error_that_stands_by_itself_decides_and_is_shown() {
     let (bad_value, gpu_full) =
         ("ValueError: bad shape", "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB");

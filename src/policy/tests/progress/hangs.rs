@@ -133,10 +133,27 @@ fn a_jobs_pods_are_all_let_go_of_before_any_is_deleted_whatever_the_policy_says_
     assert_eq!([name_of(&first), actions_until_none(&mut world, &job)], ["Untrack", "LetGo Stop Stop"]);
 }
 
+/// With no webhook, its operator cannot be held.
+fn restarted_by_suspension(world: &mut World) -> Value {
+    Arc::make_mut(&mut world.access).authority = policy::Authority::WithoutWebhooks;
+    world.add(pytorch_job("train", json!({"status": {"startTime": START}})))
+}
+
+#[test]
+fn a_kind_whose_operator_can_be_held_is_restarted_with_no_suspension_also_under_kueue() {
+    let mut world = world_with(on_cause("NoProgress", "Retry"));
+    let queued = json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q"}}, "status": {"startTime": START}});
+    let job = world.add(pytorch_job("train", queued));
+    start_pods(&mut world, &job);
+    hang(&mut world, &job, true);
+    assert_eq!(actions_until_none(&mut world, &job), "RestartPods Expire Stop Expire Stop RestartPods");
+    assert_eq!(world.decide(&job).status.free_retries, 1);
+}
+
 #[test]
 fn another_kind_is_suspended_and_resumed_until_three_restarts_have_brought_no_progress() {
     let mut world = world_with(on_cause("NoProgress", "Retry"));
-    let job = world.add(pytorch_job("train", json!({"status": {"startTime": START}})));
+    let job = restarted_by_suspension(&mut world);
     for (round, had_progress) in [true, false, true, false, false].into_iter().enumerate() {
         start_pods(&mut world, &job);
         hang(&mut world, &job, had_progress);
@@ -154,7 +171,7 @@ fn another_kind_is_suspended_and_resumed_until_three_restarts_have_brought_no_pr
 #[test]
 fn it_is_resumed_only_when_the_pods_that_its_operator_would_count_are_gone() {
     let mut world = world_with(on_cause("NoProgress", "Retry"));
-    let job = world.add(pytorch_job("train", json!({"status": {"startTime": START}})));
+    let job = restarted_by_suspension(&mut world);
     start_pods(&mut world, &job);
     hang(&mut world, &job, true);
     assert_eq!(actions_until_none(&mut world, &job), "Suspend");
@@ -172,7 +189,7 @@ fn it_is_resumed_only_when_the_pods_that_its_operator_would_count_are_gone() {
 #[test]
 fn a_restart_undoes_no_suspension_that_the_owner_has_applied_meanwhile() {
     let mut world = world_with(on_cause("NoProgress", "Retry"));
-    let job = world.add(pytorch_job("train", json!({"status": {"startTime": START}})));
+    let job = restarted_by_suspension(&mut world);
     start_pods(&mut world, &job);
     hang(&mut world, &job, true);
     assert_eq!(actions_until_none(&mut world, &job), "Suspend");

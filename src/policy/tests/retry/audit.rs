@@ -164,7 +164,10 @@ fn write(world: &mut World, workload: &Value, before: &Value, patch: Value) -> (
         }
     }
     let after = world.add(after);
-    let (actions, steps) = (world.decide(workload).actions, world.at_next_look(workload));
+    let (actions, mut steps) = (world.decide(workload).actions, world.at_next_look(workload));
+    if !workload["kind"].as_str().is_some_and(|kind| ["Job", "TrainJob"].contains(&kind)) && marks.retry.is_none() {
+        steps.extend(world.gang_hold_steps(workload, workload));
+    }
     steps.iter().filter(|action| name_of(action) == "Untrack").for_each(|action| world.take(workload, action));
     (after, marks.retry.is_some() || steps.iter().chain(&actions).any(|action| action.is_started_by_rule()))
 }
@@ -190,7 +193,7 @@ fn play(kind: usize, spec: Value, faults: &[usize]) -> Vec<bool> {
         let audited = of_pod.filter(|it| it.outcome == ActionState::Audited).count();
         assert!(audited <= 1, "{history:?}");
         outcomes.push(is_free || audited == 1);
-        if (workload != owner || workload["kind"] == "MPIJob") && *number > 0 {
+        if (workload != owner || text(&workload["apiVersion"]).starts_with("kubeflow.org")) && *number > 0 {
             break;
         }
         world.objects.remove(&world.key(&pod));
@@ -215,7 +218,8 @@ proptest! {
 }
 
 #[test]
-fn a_running_pytorch_job_that_is_drained_is_skipped_in_audit_too() {
-    let pytorch = 10;
-    assert_eq!(play(pytorch, json!({"mode": "Audit"}), &[0, 4]), [true, false]);
+fn a_running_pod_that_is_drained_is_skipped_in_audit_too_if_its_kind_has_no_restart() {
+    let (pytorch, declared) = (10, workloads().len() - 1);
+    assert_eq!(play(pytorch, json!({"mode": "Audit"}), &[0, 4]), [true, true]);
+    assert_eq!(play(declared, json!({"mode": "Audit"}), &[0, 4]), [true, false]);
 }

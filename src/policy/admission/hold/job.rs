@@ -1,26 +1,18 @@
-//! Holds a controller's verdict while a free retry is due.
-//!
-//! The verdict is a write. A webhook refuses it, the steps of the [`Hold`] remove the reason for it, and on its next try
-//! the controller finds nothing to count. So a pod is given up at the very moment when its controller would have given it
-//! up, and no success is lost that the controller would have counted.
+//! Holds the Job controller's verdict on a pod that is drained.
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::success_policy;
+use super::{Hold, SKEW, is_within_limit};
 use crate::{
     api::{Seconds, Text, Time},
-    policy::{Action, Facts, Write, act::gate, diagnose, retry},
+    policy::{Action, Facts, Write, act::gate, admission::success_policy, diagnose, retry},
     records::{Pod, PodFacts, PodPhase, Workload},
 };
 
-/// From a pod's disruption, and from its retry.
-const MAX_HOLD: Seconds = 600;
 /// From the deletion of a pod whose work had finished. Its sidecars get 30 s to stop, unless it asks for more.
 const MAX_WAIT_FOR_SUCCESS: Seconds = 60;
 /// With more pods than this, their refused deletions would use up the Job controller's rate limit for seconds on end.
 const MAX_HELD_PEERS: u32 = 100;
-/// How far our clock may be behind the one that wrote a time.
-const SKEW: Seconds = 60;
 /// The reasons for which a Job ends because of the pods that it has charged.
 const ENDS_BY_CHARGES: [&str; 3] = ["BackoffLimitExceeded", "MaxFailedIndexesExceeded", "FailedIndexes"];
 
@@ -59,7 +51,7 @@ impl Verdict {
             PodPhase::Succeeded => pod.tracked && terms.success_policy.is_some(),
             _ => pod.tracked && (!pod.is_live() || terms.restarts_in_place && !pod.has_no_restarts()),
         };
-        stops_anyway(job, now)
+        job.stops_anyway(now)
             || match self {
                 Self::Charge(_) => !pods.any(|pod| pod.is_live() && self.rests_on(pod)),
                 Self::StopPeer => pods.any(may_end_the_job),
@@ -74,18 +66,10 @@ impl Verdict {
     }
 }
 
-#[derive(Debug)]
-pub struct Hold {
-    /// For the controller's log.
-    pub why: String,
-    /// What removes the reason for the verdict. Empty if the controller only has to wait, or to see what has been done.
-    pub steps: Vec<Action>,
-}
-
 /// `granted` has the UIDs of the pods whose retries were granted a moment ago, and whose marks `facts` do not show yet.
 pub fn hold(verdict: &Verdict, job: &Workload, facts: &Facts, granted: &HashSet<Text>, now: Time) -> Option<Hold> {
     let terms = job.job_terms.as_deref()?;
-    if stops_anyway(job, now) {
+    if job.stops_anyway(now) {
         return None;
     }
     let pods: Vec<_> = facts.pods.iter().filter(|each| each.pod.meta.belongs_to(&job.meta)).collect();
@@ -95,12 +79,25 @@ pub fn hold(verdict: &Verdict, job: &Workload, facts: &Facts, granted: &HashSet<
     lost.sort_by_key(|each| (!granted.contains(&each.pod.meta.uid), !verdict.rests_on(&each.pod)));
     let on_their_way = lost.iter().filter(|each| granted.contains(&each.pod.meta.uid)).count();
     let budget = retry::left(facts, now).saturating_sub(granted.len().saturating_sub(on_their_way) as u32);
-    let mut steps = gate::permitted(retry::for_lost_pods(&lost, facts, budget), facts);
+    let steps = gate::permitted(retry::for_lost_pods(&lost, facts, budget), facts);
 
     if let Some(Write::RestartGang { gang, .. }) = steps.first().map(|step| &step.write) {
         let why = format!("jobwarden holds this write while it restarts {} for free", gang.key);
-        return Some(Hold { why, steps });
+        return Some(Hold { why, steps, roll_call: None });
     }
+    while_pods_are_spared(verdict, job, &pods, steps, facts, now)
+}
+
+/// `steps` are the retries that its lost pods can have. They are taken only if the Job then goes on.
+fn while_pods_are_spared(
+    verdict: &Verdict,
+    job: &Workload,
+    pods: &[&PodFacts],
+    mut steps: Vec<Action>,
+    facts: &Facts,
+    now: Time,
+) -> Option<Hold> {
+    let terms = job.job_terms.as_deref()?;
     let mut succeeding: Vec<_> = pods.iter().filter(|it| is_succeeding(it, facts, now)).map(|it| &it.pod).collect();
     let pods: Vec<_> = pods.iter().map(|each| &each.pod).collect();
     let replaced = || steps.iter().filter_map(Action::replaced_pod);
@@ -125,12 +122,12 @@ pub fn hold(verdict: &Verdict, job: &Workload, facts: &Facts, granted: &HashSet<
     if let Some(pod) = succeeding.iter().find(|pod| verdict.rests_on(pod)) {
         let why =
             format!("jobwarden holds this write, since pod \"{}\" had finished before it was disrupted", pod.name());
-        return Some(Hold { why, steps });
+        return Some(Hold { why, steps, roll_call: None });
     }
     let pod = steps.first().and_then(Action::replaced_pod).or_else(|| outdated_by(verdict, job, &pods, now))?;
     let why =
         format!("jobwarden holds this write, since pod \"{}\" was disrupted and is replaced for free", pod.name());
-    Some(Hold { why, steps })
+    Some(Hold { why, steps, roll_call: None })
 }
 
 /// Whether a pod had finished its work when a disruption came that a rule retries. It needs no retry, but only time:
@@ -171,17 +168,8 @@ pub fn failures_without_charge(new: &Pod, facts: &Facts, now: Time) -> Option<u3
     predecessor.details().index.map(|earlier| earlier.failures)
 }
 
-/// A suspension is not among these: the Job controller looks for failures first, and would fail the Job for good.
-fn stops_anyway(job: &Workload, now: Time) -> bool {
-    job.end().is_some() || job.meta.is_deleting() || job.deadline_at().is_some_and(|at| at <= now)
-}
-
 fn lost_at(pod: &Pod) -> Time {
     pod.ended().max(pod.details().deletion_requested)
-}
-
-fn is_within_limit(since: Time, now: Time) -> bool {
-    (since - SKEW..since + MAX_HOLD).contains(&now)
 }
 
 /// A pod that has had its retry, if the Job controller may have come to this verdict before it saw that.

@@ -1,0 +1,60 @@
+//! Sees a restart of all a workload's pods through from its mark, whatever the rules and the mode are by now.
+
+use super::plan::Plan;
+use crate::{
+    api::{PodRestart, Time},
+    policy::{
+        Action, Facts, Write,
+        retry::pod_restart::{self, MAX_AGE},
+    },
+    records::{Pod, Workload},
+};
+
+/// Each write triggers another reconcile, which takes the next batch.
+const MAX_WRITES_PER_RECONCILE: usize = 200;
+
+pub fn finish(facts: &Facts, now: Time) -> Plan {
+    let mut plan = Plan::default();
+    for owner in facts.family() {
+        if let Some(mark) = pod_restart::under_way(owner) {
+            plan.merge(next_steps(owner, mark, facts, now));
+        }
+    }
+    plan
+}
+
+fn next_steps(owner: &Workload, mark: &PodRestart, facts: &Facts, now: Time) -> Plan {
+    let mut old: Vec<_> = pod_restart::old_pods(owner, mark, facts).iter().map(|each| &each.pod).collect();
+    // By then nothing is held any more, and the old pods may have gone back to work.
+    let gives_up_at = mark.time + MAX_AGE;
+    let mut plan = Plan::default();
+    if old.is_empty() || now >= gives_up_at {
+        let (due, mark) = (now + i64::from(mark.is_too_soon(now)), PodRestart { cleared: Some(now), ..mark.clone() });
+        plan.add_when(due, now, Write::RestartPods { owner: owner.meta.clone(), mark }.follow_up("to end its restart"));
+        return plan;
+    }
+    // A pod that has failed goes last. If jobwarden dies before that, the workload fails as it would have anyway.
+    old.sort_by_key(|pod| pod.has_failed_container());
+    let mut actions = Vec::new();
+    if owner.job_terms.is_some() {
+        let tracked = old.iter().filter(|pod| pod.tracked);
+        actions.extend(tracked.map(|pod| Write::LetGo((*pod).clone()).follow_up("to keep a pod from being charged")));
+    }
+    if actions.is_empty() {
+        for pod in old {
+            if owner.job_terms.is_none() && could_yet_succeed(pod) {
+                actions.push(Write::Expire(pod.clone()).follow_up("to stop a pod"));
+            }
+            actions.extend((!pod.meta.is_deleting()).then(|| Action::stop(&pod.meta)));
+        }
+    }
+    actions.truncate(MAX_WRITES_PER_RECONCILE);
+    plan.actions = actions;
+    plan.wake.add(gives_up_at);
+    plan
+}
+
+/// A program that traps SIGTERM may exit 0, and its operator would take that for the end of its work.
+fn could_yet_succeed(pod: &Pod) -> bool {
+    !pod.has_ended() && !pod.node.is_empty() && !pod.has_failed_container() && !pod.details().is_expired
+}

@@ -1,0 +1,69 @@
+//! A hardware error under `restartPolicy: OnFailure`.
+
+use super::{pod_restarts::Gang, *};
+
+/// A patch for a pod whose container exited at the start with this message, and is now in this state.
+fn restarted(message: &str, state: Value) -> Value {
+    let exit =
+        json!({"exitCode": 1, "reason": "Error", "message": message, "startedAt": START - 5, "finishedAt": START});
+    let mut status = in_state("Running", state);
+    status["containerStatuses"][0]["restartCount"] = 1.into();
+    status["containerStatuses"][0]["lastState"] = json!({"terminated": exit});
+    json!({"spec": {"restartPolicy": "OnFailure"}, "status": status})
+}
+
+fn backing_off() -> Value {
+    json!({"waiting": {"reason": "CrashLoopBackOff"}})
+}
+
+fn on_failure(spec: Value) -> Value {
+    let base = json!({"backoffLimit": 6, "completions": 2, "parallelism": 2, "template": {"spec": {"restartPolicy": "OnFailure"}}});
+    job("train", merged(base, spec))
+}
+
+#[test]
+fn the_pod_is_replaced_unless_it_has_got_over_the_error_or_that_was_its_own() {
+    let running = json!({"running": {"startedAt": START + 1}});
+    let rows = [
+        ("it backs off", restarted(ECC_ERROR, backing_off()), 2, "Untrack"),
+        ("it has just started again", restarted(ECC_ERROR, running.clone()), 2, "Untrack"),
+        ("it has run for a minute since", restarted(ECC_ERROR, running), 61, ""),
+        ("a bug", restarted("ValueError: no", backing_off()), 2, ""),
+    ];
+    for (name, pod, seconds, expected) in rows {
+        let mut gang = Gang::new(json!({}), on_failure(json!({})));
+        gang.set("worker", pod);
+        gang.world.wait(seconds);
+        assert_eq!(gang.lead(), expected, "{name}");
+        assert_eq!(gang.lead(), if expected.is_empty() { "" } else { "Stop" }, "{name}");
+        assert!(gang.world.objects.contains_key(&gang.master), "{name}");
+    }
+}
+
+#[test]
+fn a_gang_is_restarted_whole_and_keeps_off_that_node() {
+    let talking = json!({"completionMode": "Indexed", "template": {"spec": {"subdomain": "peers"}}});
+    let elastic = json!({"spec": {"elasticPolicy": {"minReplicas": 1}}});
+    let rows =
+        [(on_failure(talking), true), (pytorch_job("train", json!({})), true), (pytorch_job("train", elastic), false)];
+    for (workload, is_restarted) in rows {
+        let mut gang = Gang::new(json!({}), workload);
+        gang.set("master", restarted("RuntimeError: Connection closed by peer", backing_off()));
+        gang.set("worker", restarted(ECC_ERROR, backing_off()));
+        let decision = gang.world.wait(2).decide(&gang.job);
+        assert_eq!(outcome(&decision), if is_restarted { "RestartPods Delayed" } else { "Skipped" });
+        let status = decision.status;
+        assert!(status.cause == "HardwareFault" && status.message.contains("\"worker\""), "{}", status.message);
+        assert_eq!(status.avoided_nodes[0].name, "node");
+    }
+}
+
+#[test]
+fn audit_and_a_rule_that_fails_touch_no_pod_that_is_running_again() {
+    let fails = json!({"rules": [on_cause("HardwareFault", "Fail")], "stuckAfter": "0s"});
+    for (policy, expected) in [(json!({"mode": "Audit"}), "Audited"), (fails, "")] {
+        let mut gang = Gang::new(policy, on_failure(json!({})));
+        gang.set("worker", restarted(ECC_ERROR, json!({"running": {"startedAt": START + 1}})));
+        assert_eq!(outcome(&gang.world.wait(2).decide(&gang.job)), expected);
+    }
+}
