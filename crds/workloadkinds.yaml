@@ -190,6 +190,11 @@ spec:
                         self != '' &&
                         self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                 type: object
+              ownRetries:
+                description: >-
+                  The setting with which its own operator retries it. `RetriesProtected`
+                  recommends that while jobwarden has no restart for it.
+                type: string
               podLabel:
                 description: >-
                   A label of its pods that holds the workload's name. The pods that it controls

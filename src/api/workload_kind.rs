@@ -67,6 +67,8 @@ pub struct WorkloadKindSpec {
     pub pod_sets: Option<String>,
     /// An expression: the fewest pods with which it can run. Absent: all those of `podSets`.
     pub min_pods: Option<String>,
+    /// The setting with which its own operator retries it. `RetriesProtected` recommends that while jobwarden has no restart for it.
+    pub own_retries: Option<String>,
     /// What may be done to it. An action that is not declared is `Skipped`.
     pub actions: Option<KindActions>,
     /// Whether a policy with no `kinds` may fail or park it. Absent: only one that has it or `*` among its `kinds` may.

@@ -41,6 +41,10 @@ impl Adapter {
         if argo::is_workflow(self.kind) && workload.abilities.restart != Restart::None {
             argo::read_steps(object, &mut workload);
         }
+        let needs_advice = workload.abilities.restart == Restart::None && workload.end().is_none();
+        if let Some(setting) = self.spec().and_then(|spec| spec.own_retries.as_deref()).filter(|_| needs_advice) {
+            workload.remarks_mut().own_retries = setting.into();
+        }
         self.read_our_failure(object, &mut workload);
         workload.pod_sets.shrink_to_fit();
         workload

@@ -63,6 +63,8 @@ pub struct Remarks {
     /// A digest of what its own status says of its progress.
     pub heartbeat: Text,
     pub restart: Option<RestartMark>,
+    /// The setting with which its operator retries it, if we cannot.
+    pub own_retries: Text,
     pub pod_restart: Option<Box<PodRestart>>,
     /// The UID of a failed pod, if all its other nodes were alive after that failure.
     pub nodes_answered: Text,

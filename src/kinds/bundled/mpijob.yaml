@@ -24,6 +24,7 @@ spec:
     'template': object.spec.mpiReplicaSpecs[role].?template.orValue({})})
   # For elastic Horovod. It counts the launcher.
   minPods: object.spec.runPolicy.schedulingPolicy.minAvailable
+  ownRetries: runPolicy.backoffLimit, which its launcher's Job has. Each lost worker uses one try
   actions:
     fail:
       status:

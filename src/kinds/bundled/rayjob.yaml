@@ -23,6 +23,7 @@ spec:
   endedAt: object.status.endTime
   seen: object.status.jobDeploymentStatus != ''
   managedBy: "object.spec.managedBy == 'ray.io/kuberay-operator' ? '' : object.spec.managedBy"
+  ownRetries: backoffLimit, which makes the whole cluster anew
   actions:
     fail:
       status: {jobDeploymentStatus: Failed, jobStatus: FAILED, reason: $(reason), message: $(message), endTime: $(now)}

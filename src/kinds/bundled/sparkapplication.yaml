@@ -25,6 +25,7 @@ spec:
   seen: object.status.applicationState.state != ''
   startedAt: object.status.lastSubmissionAttemptTime
   endedAt: object.status.terminationTime
+  ownRetries: "restartPolicy: {type: OnFailure}, with onFailureRetries and onFailureRetryInterval"
   actions:
     fail:
       status:

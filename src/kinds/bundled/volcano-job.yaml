@@ -26,6 +26,7 @@ spec:
     {'name': task.?name.orValue('main'), 'count': task.?replicas.orValue(0), 'template': task.template})
   # A task that depends on another has no pods until that one runs.
   minPods: "object.spec.tasks.exists(task, has(task.dependsOn)) ? 1 : object.spec.minAvailable"
+  ownRetries: "policies: [{events: [PodEvicted, PodFailed], action: RestartJob}], with maxRetry"
   actions:
     fail:
       status:

@@ -48,12 +48,16 @@ fn of_each_job(facts: &Facts) -> Vec<Protection> {
 
 pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
     let protections = of_each_job(facts);
-    if protections.is_empty() && !has_restarts(facts) {
+    let own_retries = &facts.workload.remarks().own_retries;
+    if protections.is_empty() && !has_restarts(facts) || !own_retries.is_empty() {
         let makes_its_pods = matches!(facts.workload.kind().pod_source, PodSource::Operator | PodSource::Parts);
         let has_none = makes_its_pods && facts.workload.abilities.deletion == Deletion::None;
         let which = if has_none { "None" } else { "Only some" };
-        let message =
-            format!("Its operator decides what a failed pod costs. {which} of its pods can be replaced for free");
+        let advice =
+            if own_retries.is_empty() { String::new() } else { format!(". To have it retried, set {own_retries}") };
+        let message = format!(
+            "Its operator decides what a failed pod costs. {which} of its pods can be replaced for free{advice}"
+        );
         conditions.set(CONDITION, false, "NotRunByJobs", message);
     } else if protections.contains(&Protection::ManagedElsewhere) {
         let add = format!("`podFailurePolicy: {{rules: [{RULE_TO_ADD}]}}`");

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::{
     api::{Mode, Seconds},
     policy::{Authority, Cause, Policy},
-    records::Kind,
+    records::Workload,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
@@ -34,8 +34,8 @@ impl fmt::Display for Fault {
 
 impl Fault {
     /// How long the rule that covers it waits before it acts, or why none covers it.
-    pub fn coverage(self, policy: Option<&Policy>, kind: Kind, is_pipeline: bool) -> Result<Seconds, String> {
-        let policy = policy.ok_or("no policy selects it")?;
+    pub fn coverage(self, policy: Option<&Policy>, workload: &Workload, is_pipeline: bool) -> Result<Seconds, String> {
+        let (policy, kind) = (policy.ok_or("no policy selects it")?, workload.kind());
         let cause = match self {
             Self::Drain => Cause::Disrupted,
             Self::Hardware => Cause::HardwareFault,
@@ -52,6 +52,9 @@ impl Fault {
         let rule = rule.ok_or_else(|| format!("no Retry rule of {label} decides {cause}"))?;
         if is_pipeline && !rule.names_kind(kind) {
             return Err(format!("rule \"{}\" of {label} does not have the kind in its match.kinds", rule.name));
+        }
+        if self == Self::Oom && rule.more_memory.is_some() && workload.queue_name().is_some() {
+            return Err("moreMemory makes no step under Kueue".into());
         }
         Ok(rule.r#for.filter(|_| self == Self::Hang).unwrap_or(0))
     }

@@ -21,7 +21,6 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    api::names,
     cli::{
         input::{Connection, Declarations},
         output::{self, Format},
@@ -147,12 +146,12 @@ async fn plan(shapes: &[(&'static Shape, Kind)], faults: &[Fault], stage: &Stage
     let id = RandomState::new().hash_one(std::process::id()) % 0xff_ffff;
     let mut trials = Vec::new();
     for (shape, kind) in shapes {
-        let policy_for = |annotations| {
-            let manifest = stage.manifest(shape, *kind, "drill", annotations);
-            let record = Record::read(*kind, &manifest, &cluster.registry.get())?;
-            policy::select(&policies, record.as_::<Workload>()?, None, namespace).map(|selected| selected.policy)
-        };
-        let (policy, is_exempt) = (policy_for(json!({})), policy_for(json!({names::IGNORE: "true"})).is_none());
+        let record = Record::read(*kind, &stage.manifest(shape, *kind, "drill", json!({})), &cluster.registry.get());
+        let workload =
+            record.as_ref().and_then(Record::as_::<Workload>).with_context(|| format!("cannot read a {kind}"))?;
+        let policy_for = |workload| policy::select(&policies, workload, None, namespace).map(|it| it.policy.as_ref());
+        let twin = Workload { ignored: true, ..Workload::clone(workload) };
+        let (policy, is_exempt) = (policy_for(workload), policy_for(&twin).is_none());
         for fault in faults {
             let name = format!("drill-{id:06x}-{}", trials.len() + 1);
             trials.push(Trial {
@@ -160,7 +159,7 @@ async fn plan(shapes: &[(&'static Shape, Kind)], faults: &[Fault], stage: &Stage
                 fault: *fault,
                 key: Key::new(*kind, &stage.namespace, &name.into()),
                 has_twin: is_exempt && *fault != Fault::Hang,
-                coverage: fault.coverage(policy.map(Arc::as_ref), *kind, shape.is_pipeline),
+                coverage: fault.coverage(policy, workload, shape.is_pipeline),
             });
         }
     }

@@ -60,4 +60,8 @@ fn the_mark_of_a_restart_keeps_its_format() {
     let stored = r#"{"resumed":false,"rule":"hung","time":"2027-01-15T08:00:00Z","uid":"u"}"#;
     let mark: crate::api::RestartMark = serde_json::from_str(stored).unwrap();
     assert_eq!(json!(mark).to_string(), stored);
+
+    let stored = r#"{"cause":"Disrupted","cleared":null,"count":1,"firstMade":null,"lastMade":"2027-01-15T07:00:00Z","rule":"r","time":"2027-01-15T08:00:00Z","uid":"u"}"#;
+    let mark: crate::api::PodRestart = serde_json::from_str(stored).unwrap();
+    assert_eq!(json!(mark).to_string(), stored);
 }

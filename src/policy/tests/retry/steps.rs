@@ -33,6 +33,24 @@ fn a_tekton_step_that_had_started_runs_again_only_by_a_rule_that_names_its_kind(
 }
 
 #[test]
+fn a_kind_that_has_no_restart_is_told_its_own_setting_beforehand() {
+    let rows = [
+        ("kubeflow.org/v2beta1", "MPIJob", "runPolicy.backoffLimit"),
+        ("ray.io/v1", "RayJob", "backoffLimit"),
+        ("batch.volcano.sh/v1alpha1", "Job", "RestartJob"),
+        ("sparkoperator.k8s.io/v1beta2", "SparkApplication", "onFailureRetries"),
+    ];
+    for (api_version, kind, setting) in rows {
+        let mut world = World::new([enforce(json!({}))]);
+        let workload = world.add(object(api_version, kind, "it", json!({"spec": {}})));
+        world.add(owned_by(&workload, job("launcher", json!({}))));
+        let status = json!(world.decide(&workload).status);
+        let protected = condition(&status, "RetriesProtected");
+        assert!(protected["status"] == "False" && text(&protected["message"]).contains(setting), "{protected}");
+    }
+}
+
+#[test]
 fn a_restart_keeps_the_pod_of_tektons_own_earlier_try_and_each_tasks_counts() {
     let mut world = World::new([]);
     world.wait(-50).add(enforce(json!({"rules": [rule_for(&["PipelineRun"])]})));
