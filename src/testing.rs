@@ -217,7 +217,7 @@ impl World {
     }
 
     fn hold_on_gang(&self, workload: &Value, owner: &Value) -> Option<Hold> {
-        let (owner, facts) = (read::<Workload>(&self.objects[&self.key(owner)]), self.facts(workload));
+        let (owner, facts) = (self.store().get::<Workload>(&self.key(owner))?.clone(), self.facts(workload));
         if owner.job_terms.is_none() {
             return hold::gang::verdict(&owner, &facts, self.now);
         }

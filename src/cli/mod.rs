@@ -48,7 +48,7 @@ enum Command {
     /// Stage faults on tiny workloads, and show which of them the policy in force saves
     #[command(
         after_help = "Exit codes: 0 if every covered fault was saved and every bug failed, 1 if not or if no fault is \
-                            covered, 2 if it could not run."
+                            covered, 2 if it could not run or was interrupted."
     )]
     Drill(drill::Options),
     /// Release a workload or a pool that is parked in Outdated, or a node that is Suspect or Quarantined

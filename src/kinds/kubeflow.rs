@@ -50,6 +50,7 @@ fn read(job: &Value, workload: &mut Workload) {
         // Its launcher is a Job, which no deletion of pods begins anew.
         workload.abilities.restart = Restart::None;
     }
+    workload.abilities.fails_for_any_deleted_pod = [TF_JOB.kind, XGBOOST_JOB.kind].contains(&workload.kind());
     let run_policy = &job["spec"]["runPolicy"];
     if run_policy["backoffLimit"] == 0 && run_policy["ttlSecondsAfterFinished"] == 0 {
         let why = "its operator deletes it at the first failed pod. Raise runPolicy.ttlSecondsAfterFinished above 0";

@@ -404,6 +404,6 @@ pub struct PodFacts {
     /// Oldest first.
     pub events: Vec<Arc<Event>>,
     pub node: Option<Arc<Node>>,
-    /// About its node, oldest first. Only for a pod that has failed or is being deleted.
+    /// About its node, oldest first. Only for a pod that has failed, is being deleted, or whose Node is gone.
     pub node_events: Vec<Arc<Event>>,
 }

@@ -150,6 +150,8 @@ pub struct Abilities {
     pub editable: bool,
     pub deletion: Deletion,
     pub restart: Restart,
+    /// Whether its operator fails it for a pod that is being deleted, even if that pod's `restartPolicy` is not `Never`.
+    pub fails_for_any_deleted_pod: bool,
     /// Why `restart` is not safe for this very workload.
     pub no_restart: Option<&'static str>,
 }
@@ -264,6 +266,12 @@ impl Workload {
     /// Whether it ends whatever becomes of its pods. A suspension does not count: the Job controller looks for failures first.
     pub fn stops_anyway(&self, now: Time) -> bool {
         self.end().is_some() || self.meta.is_deleting() || self.deadline_at().is_some_and(|at| at <= now)
+    }
+
+    /// Whether its operator makes this pod again by itself when it is lost, and goes on.
+    pub fn replaces_alone(&self, pod: &Pod) -> bool {
+        let is_restartable = pod.restarts_on_failure || !pod.runs_once;
+        is_restartable && self.job_terms.is_none() && !self.abilities.fails_for_any_deleted_pod
     }
 
     /// Whether its pods are a pipeline's steps, and can be run again.

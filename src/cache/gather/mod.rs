@@ -201,7 +201,8 @@ impl Store {
 
     pub fn pod_facts(&self, pod: Arc<Pod>) -> PodFacts {
         let node = self.get(&Key::cluster_scoped(Kind::NODE, &pod.node)).cloned();
-        let has_trouble = pod.phase == PodPhase::Failed || pod.gone || pod.meta.is_deleting();
+        let has_lost_its_node = node.is_none() && pod.phase == PodPhase::Running;
+        let has_trouble = pod.phase == PodPhase::Failed || pod.gone || pod.meta.is_deleting() || has_lost_its_node;
         let node_events = if has_trouble { self.node_events(&pod.node) } else { Vec::new() };
         PodFacts { events: self.events_about([&pod.meta]), node, node_events, pod }
     }

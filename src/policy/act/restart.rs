@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use super::{gate::Withheld, plan::Plan};
 use crate::{
-    api::{RuleAction, Text, Time},
+    api::{RuleAction, Seconds, Text, Time},
     policy::{
-        Action, Authority, Cause, Facts, Finding, RuleMatch,
+        Action, Authority, Cause, Facts, Finding, RuleMatch, Signal,
         diagnose::{partition::may_be_cut_off, pod::in_place},
         retry::{self, budget, gang, pod_restart, step, vanished_node},
         rules::Evaluator,
     },
-    records::{Deletion, Pod, PodFacts, Restart, Workload},
+    records::{Container, Deletion, Pod, PodFacts, Restart, Workload},
 };
+
+/// A kubelet whose Node was deleted may register it again, with its pods still at work. Kubernetes waits 40 s for that.
+const MAY_REGISTER_AGAIN: Seconds = 30;
 
 /// Whether the webhooks can keep its operator from seeing a pod that we stop as a failure.
 pub fn can_hold(owner: &Workload, facts: &Facts) -> bool {
@@ -70,6 +73,11 @@ pub fn in_place(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32, now:
     let pod = pod.ok_or(Withheld::Until("the pod has been replaced"))?;
     let owner = facts.owner_of(pod).filter(|owner| !owner.stops_anyway(now) && !owner.suspended);
     let owner = owner.ok_or(Withheld::because("the pod's owner is gone or has stopped"))?;
+    // Only a webhook keeps such a workload alive through a restart. That risk is not taken for an error that may pass.
+    let has_failed_again = |it: &Container| it.name == finding.container && it.restarts > u32::from(it.is_running());
+    if owner.abilities.fails_for_any_deleted_pod && !pod.containers.iter().any(has_failed_again) {
+        return Err(Withheld::Until("the container fails a second time"));
+    }
     let action = if facts.restarting_gang().is_some() && gang::check_whole_restart(facts).is_ok() {
         gang::restart(finding, rule, facts).ok_or(Withheld::because("its gang has stopped, or is failing"))?
     } else if can_hold(owner, facts) && owner.remarks().minimum.is_none() {
@@ -91,9 +99,14 @@ fn alone(pod: &Arc<Pod>, owner: &Workload, matched: &RuleMatch, facts: &Facts) -
 
 /// For a pod whose node is dead, or that Kubernetes has given up on a lost one. Its operator may wait for it for ever.
 pub fn for_lost_node(facts: &Facts, now: Time) -> Plan {
-    let is_given_up = |each: &PodFacts| {
-        let is_lost = each.node.as_ref().is_some_and(|node| node.is_lost() && !may_be_cut_off(node, &facts.zones));
-        is_lost && each.pod.meta.is_deleting() || vanished_node::is_on_dead_node(each, facts)
+    let given_up_at = |each: &PodFacts| {
+        let is_dead = vanished_node::is_on_dead_node(each, facts);
+        let Some(node) = &each.node else {
+            let removal = each.node_events.iter().rfind(|event| Signal::of(event) == Some(Signal::NodeDeleted))?;
+            return is_dead.then_some(removal.last + MAY_REGISTER_AGAIN);
+        };
+        let is_evicted = node.is_lost() && !may_be_cut_off(node, &facts.zones) && each.pod.meta.is_deleting();
+        (is_dead || is_evicted).then_some(now)
     };
     let restart = |each: &PodFacts| {
         let owner = facts.owner_of(&each.pod).filter(|owner| owner.job_terms.is_none() && can_hold(owner, facts))?;
@@ -109,5 +122,11 @@ pub fn for_lost_node(facts: &Facts, now: Time) -> Plan {
         let rule = budget::granting_rule(&finding, facts).filter(|_| budget::left(facts, now) > 0)?;
         of_owner(owner, &finding, &rule, facts, now).ok()
     };
-    Plan::of(facts.pods.iter().filter(|each| !each.pod.has_ended() && is_given_up(each)).find_map(restart))
+    let mut plan = Plan::default();
+    let mut lost =
+        facts.pods.iter().filter(|each| !each.pod.has_ended()).filter_map(|each| Some((given_up_at(each)?, each)));
+    if let Some((due, action)) = lost.find_map(|(due, each)| Some((due, restart(each)?))) {
+        plan.add_when(due, now, action);
+    }
+    plan
 }

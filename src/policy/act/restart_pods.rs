@@ -33,7 +33,7 @@ fn next_steps(owner: &Workload, mark: &PodRestart, facts: &Facts, now: Time) -> 
         plan.add_when(due, now, Write::RestartPods { owner: owner.meta.clone(), mark }.follow_up("to end its restart"));
         return plan;
     }
-    // A pod that has failed goes last. If jobwarden dies before that, the workload fails as it would have anyway.
+    // A pod that has failed goes last. So if jobwarden dies halfway, its controller still sees the failure.
     old.sort_by_key(|pod| pod.has_failed_container());
     let mut actions = Vec::new();
     if owner.job_terms.is_some() {

@@ -3,7 +3,7 @@
 use super::plan::Plan;
 use crate::{
     api::Time,
-    policy::{Cause, Facts, Write},
+    policy::{Cause, Facts, Write, retry::pod_restart::MAX_AGE},
     records::{ContainerKind, PodFacts, PodPhase, Restart},
 };
 
@@ -19,6 +19,10 @@ fn finish(PodFacts { pod, .. }: &PodFacts, facts: &Facts, now: Time, plan: &mut 
     let workflow = facts.owner_of(pod).filter(|owner| owner.abilities.restart == Restart::KeepPending)?;
     let mark = pod.details().retry.as_ref()?;
     let cause = Cause::named(&mark.reason).unwrap_or(Cause::Unknown);
+    // A leader that comes this late may find the pod back at work.
+    if pod.is_live() && pod.phase == PodPhase::Running && now >= mark.time + MAX_AGE {
+        return None;
+    }
     if pod.phase == PodPhase::Running && cause == Cause::NodeLost {
         // No kubelet will write its end.
         plan.add_when(pod.meta.deleted, now, Write::ShowPending(pod.clone()).follow_up("to keep a pod Pending"));

@@ -30,18 +30,13 @@ pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, n
     }
     let pod = on_our_clock(&after.pod, now);
     let is_cut_short = only_succeeded_in_stopping(before, &pod, facts);
-    let is_drained_step = !pod.details().step.is_empty() && pod.details().disruption.is_some();
-    let fails_under_a_policy = (pod.phase == PodPhase::Failed || is_drained_step) && facts.policy.is_some();
-    let has_succeeded = pod.phase == PodPhase::Succeeded && !is_cut_short;
+    let fails_under_a_policy = pod.phase == PodPhase::Failed && facts.policy.is_some();
     if before.phase == PodPhase::Failed || pod.is_withdrawn() || !is_cut_short && !fails_under_a_policy {
         return Marks::default();
     }
     let failed = PodFacts { pod: Arc::new(Pod { phase: PodPhase::Failed, ..pod }), ..after.clone() };
     let Some(finding) = diagnose::failed_pod(&failed, facts.policy()) else { return Marks::default() };
     let retry = free_retry(&finding, before, &failed.pod, facts, granted, now);
-    if has_succeeded && retry.is_none() {
-        return Marks::default();
-    }
     let phase = match &retry {
         Some((_, Method::KeepPending)) => Some(PodPhase::Pending),
         _ => is_cut_short.then_some(PodPhase::Failed),
@@ -60,7 +55,9 @@ pub fn repeated(before: &Pod, after: &Pod, now: Time) -> Option<PodPhase> {
         // The step's pod may have been marked while it ran, and have taken long to stop.
         let ended = if before.phase == PodPhase::Running { now } else { mark.time.max(before.finished()) };
         let limit = if before.meta.is_deleting() { MAX_DELAY_OF_DRAIN } else { MAX_KEPT_PENDING };
-        return (!before.has_ended() && now < ended + limit).then_some(PodPhase::Pending);
+        // One that was only marked has come to its end by itself.
+        let was_stopped = before.phase == PodPhase::Pending || before.details().is_expired || before.meta.is_deleting();
+        return (was_stopped && !before.has_ended() && now < ended + limit).then_some(PodPhase::Pending);
     }
     let stays = match (before.phase, after.phase) {
         (PodPhase::Failed, PodPhase::Succeeded) => before.has_our_conditions(),

@@ -74,6 +74,12 @@ impl Finding {
         self.since + self.patience
     }
 
+    /// A kubelet that evicts a pod says so before the pod has ended, and its peers may fail in between.
+    pub fn began(&self) -> Time {
+        let told = self.pod.as_ref().and_then(|pod| pod.details().disruption.as_ref()?.time.known());
+        told.map_or(self.since, |told| told.min(self.since))
+    }
+
     pub fn pod_name(&self) -> Text {
         self.pod.as_ref().map(|pod| pod.name().clone()).unwrap_or_default()
     }

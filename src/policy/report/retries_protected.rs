@@ -116,7 +116,7 @@ fn why_no_restart(facts: &Facts) -> Option<(&'static str, String)> {
         );
         return Some(("StepsNotRepeated", message));
     }
-    let is_remade = |pod: &Arc<Pod>| pod.is_live() && (pod.restarts_on_failure || !pod.runs_once);
+    let is_remade = |pod: &Arc<Pod>| pod.is_live() && facts.workload.replaces_alone(pod);
     (has_restarts(facts) && facts.pods().any(is_remade)).then(|| {
         let message = "A hardware error is free, but its operator replaces a lost pod alone, and counts the restarts of \
                        its peers toward any backoffLimit. Use restartPolicy: Never";

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use regex::Regex;
 
-use super::{budget::retry_rule, pod_restart::began, work::has_finished_work};
+use super::{budget::retry_rule, work::has_finished_work};
 use crate::{
     api::{Seconds, Text},
     policy::{Action, Facts, Finding, Write, diagnose, facts::Entry},
@@ -150,7 +150,7 @@ pub fn restart(finding: &Finding, rule: &Text, facts: &Facts) -> Option<Action> 
 /// Whether the gang had met a failure of its own before this one.
 pub fn was_failing(finding: &Finding, facts: &Facts) -> bool {
     let Some((_, terms)) = facts.restarting_gang() else { return false };
-    let failed_earlier = |job: &Workload| job.end().is_some_and(|end| end.failed && end.time < began(finding));
+    let failed_earlier = |job: &Workload| job.end().is_some_and(|end| end.failed && end.time < finding.began());
     present_jobs(terms, facts).iter().any(|(job, _)| failed_earlier(job))
         || facts.pods.iter().any(|peer| failed_first_by_itself(peer, finding, facts))
 }
@@ -167,7 +167,7 @@ fn failed_first_by_itself(peer: &PodFacts, finding: &Finding, facts: &Facts) -> 
         return false;
     };
     // Timestamps are whole seconds, and the versions tell the order within one.
-    let came_first = (failure.since, Entry::of_pod(pod).version) < (began(finding), Entry::of_pod(lost).version);
+    let came_first = (failure.since, Entry::of_pod(pod).version) < (finding.began(), Entry::of_pod(lost).version);
     let is_unsettled = pod.tracked || job.end().is_some_and(|end| end.failed);
     came_first && is_unsettled && retry_rule(&failure, facts).is_none()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{gang, pod_restart, step, work};
+use super::{attempts, gang, step, work};
 use crate::{
     api::{Truth, names},
     policy::{Cause, Facts, Finding, Method},
@@ -95,7 +95,7 @@ fn of_another_operator(before: &Pod, failed: &Pod, owner: &Workload, facts: &Fac
             Ok(Method::KeepPending)
         }
         Restart::HoldVerdict if had_started || is_going || failed.has_ended() && !can_keep_pending(failed) => {
-            pod_restart::check_loss(failed, owner, facts).map(|()| Method::RestartPods)
+            attempts::check_loss(failed, owner, facts).map(|()| Method::RestartPods)
         }
         Restart::None if had_started => Err(format!(
             "the pod had started, and a {kind} has no safe restart in mid-run: its operator sees the failure at once, \

@@ -3,6 +3,7 @@
 //! A pod that fails gets its retry from the webhook, in the write that fails it. One that is drained gets it while the
 //! Job controller's verdict is held. Both are in `admission`. A pod that is blocked gets it from the leader, in `act`.
 
+mod attempts;
 mod avoid_node;
 pub mod back_off;
 pub mod budget;

@@ -3,7 +3,7 @@
 use crate::{
     api::Time,
     policy::{Policy, glob},
-    records::{Pod, PodPhase, Workload},
+    records::{Pod, PodPhase, Restart, Workload},
 };
 
 /// Whether every container but the sidecars has exited 0.
@@ -29,7 +29,10 @@ pub fn has_succeeded(pod: &Pod, owner: &Workload, policy: &Policy) -> bool {
     let details = pod.details();
     let deleted = (pod.meta.is_deleting() && !details.ended_before_deletion).then_some(details.deletion_requested);
     let told = details.disruption.as_ref().map(|note| note.time).or(deleted);
-    !details.is_expired && told.is_none_or(|told| finished < told)
+    // A step may have finished within its grace period, and may have published. So what its pipeline takes for a success stands.
+    let passes_for_success =
+        owner.runs_steps() && (by_phase.is_some() || owner.abilities.restart == Restart::HoldVerdict);
+    !details.is_expired && (passes_for_success || told.is_none_or(|told| finished < told))
 }
 
 fn work_finished_at(pod: &Pod, policy: &Policy) -> Option<Time> {

@@ -168,7 +168,10 @@ async fn plan(shapes: &[(&'static Shape, Kind)], faults: &[Fault], stage: &Stage
 
 async fn run_all(trials: &[Trial], stage: &Stage) -> Vec<Verdict> {
     let total = trials.iter().filter(|trial| trial.coverage.is_ok()).count();
-    output::note(&format!("Running {total} trials in namespace \"{}\", {TRIALS_AT_ONCE} at a time", stage.namespace));
+    output::note(&format!(
+        "Trials to run in namespace \"{}\": {total}, up to {TRIALS_AT_ONCE} at a time",
+        stage.namespace
+    ));
     let run = |(at, trial): (usize, _)| async move { (at, Trial::run(trial, stage).await) };
     let mut running = stream::iter(trials.iter().enumerate()).map(run).buffer_unordered(TRIALS_AT_ONCE);
     let (mut verdicts, mut done) = (Vec::new(), 0);

@@ -33,15 +33,18 @@ pub fn table(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
     let row = |row: &[Verdict]| row.iter().fold(row[0].kind.to_owned(), |line, each| format!("{line}\t{}", cell(each)));
     output::columns(out, [heading].into_iter().chain(verdicts.chunk_by(|a, b| a.kind == b.kind).map(row)))?;
 
-    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    let mut by_reason = BTreeMap::<_, (BTreeSet<_>, BTreeSet<_>)>::new();
     for verdict in verdicts.iter().filter(|verdict| !verdict.why.is_empty()) {
-        by_reason.entry((verdict.fault, &verdict.why)).or_default().push(verdict.kind);
+        let (faults, kinds) = by_reason.entry(&verdict.why).or_default();
+        faults.insert(verdict.fault.to_string());
+        kinds.insert(verdict.kind);
     }
     if !by_reason.is_empty() {
         writeln!(out)?;
     }
-    for ((fault, why), kinds) in by_reason {
-        writeln!(out, "{fault}, for {}: {}", kinds.join(", "), Text::from(why.as_str()))?;
+    for (why, (faults, kinds)) in by_reason {
+        let (faults, kinds) = (Vec::from_iter(faults).join(", "), Vec::from_iter(kinds).join(", "));
+        writeln!(out, "{faults}, for {kinds}: {}", Text::from(why.as_str()))?;
     }
     Ok(())
 }

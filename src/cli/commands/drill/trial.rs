@@ -85,10 +85,12 @@ impl Trial {
             return verdict(Outcome::NotCovered, why.clone());
         }
         let twin_key = Key { name: format!("{}-twin", self.key.name).into(), ..self.key.clone() };
-        let twin = async { if self.has_twin { self.play(&twin_key, true, stage).await.ok() } else { None } };
-        let (played, twin) = tokio::join!(self.play(&self.key, false, stage), twin);
+        let twin = async { Ok(if self.has_twin { self.play(&twin_key, true, stage).await.ok() } else { None }) };
+        // A twin has no guard to say that it cannot start.
+        let played = tokio::try_join!(self.play(&self.key, false, stage), twin);
+        stage.remove(|made| [&self.key.name, &twin_key.name].contains(&&made.name)).await;
         match played {
-            Ok((run, guard)) => {
+            Ok(((run, guard), twin)) => {
                 let (outcome, why) = judge(self.fault, &run, &guard.unwrap_or_default());
                 Verdict { run: Some(run), twin: twin.map(|(run, _)| run), ..verdict(outcome, why) }
             }
@@ -97,20 +99,16 @@ impl Trial {
     }
 
     async fn play(&self, key: &Key, is_twin: bool, stage: &Stage) -> anyhow::Result<(Run, Option<GuardStatus>)> {
-        let played = async {
-            let annotations = match self.fault {
-                _ if is_twin => json!({names::IGNORE: "true"}),
-                Fault::Hang => json!({names::PROGRESS_TIMEOUT: HANG_TIMEOUT}),
-                _ => json!({}),
-            };
-            stage.make(self.shape, key, annotations).await?;
-            let pods = self.await_start(key, is_twin, stage).await?;
-            let run = self.strike_and_follow(key, &pods, stage).await?;
-            Ok((run.clone(), if is_twin { None } else { final_guard(key, &run, stage).await }))
+        let annotations = match self.fault {
+            _ if is_twin => json!({names::IGNORE: "true"}),
+            Fault::Hang => json!({names::PROGRESS_TIMEOUT: HANG_TIMEOUT}),
+            _ => json!({}),
         };
-        let played = played.await;
-        stage.remove(|made| made.name == key.name).await;
-        played
+        stage.make(self.shape, key, annotations).await?;
+        let pods = self.await_start(key, is_twin, stage).await?;
+        let run = self.strike_and_follow(key, &pods, stage).await?;
+        let guard = if is_twin { None } else { final_guard(key, &run, stage).await };
+        Ok((run, guard))
     }
 
     async fn await_start(&self, key: &Key, is_twin: bool, stage: &Stage) -> anyhow::Result<Vec<Pod>> {
@@ -130,6 +128,9 @@ impl Trial {
             let cannot_start = guard.as_ref().is_some_and(|guard| guard.phase.needs_attention());
             if has_ended || cannot_start || began.elapsed() > START {
                 match guard {
+                    Some(guard) if ["ImageUnavailable", "RegistryUnavailable"].contains(&guard.cause.as_str()) => {
+                        bail!("the image {} cannot be pulled. Give another with --image", stage.image)
+                    }
                     Some(guard) => bail!("it did not start. {}", guard.message),
                     None => bail!("it got no guard, so jobwarden is not running or does not watch this namespace"),
                 }

@@ -30,7 +30,11 @@ pub fn is_verdict(before: &Workload, after: &Workload) -> bool {
         Some(_) => pod_restart::applies_to(before),
         None => charged(after) > charged(before),
     };
-    is_verdict && before.end().is_none() && (before.gang_terms.is_some() || pod_restart::applies_to(before))
+    is_verdict && before.end().is_none() && is_gang(before)
+}
+
+fn is_gang(workload: &Workload) -> bool {
+    workload.gang_terms.is_some() || pod_restart::applies_to(workload)
 }
 
 /// Whether the facts show what the verdict can have come from. If not, they may be behind the operator's.
@@ -45,7 +49,7 @@ pub fn has_ground_in(after: &Workload, facts: &Facts) -> bool {
 
 /// `owner` is the workload or the child that the verdict is on.
 pub fn verdict(owner: &Workload, facts: &Facts, now: Time) -> Option<Hold> {
-    if owner.stops_anyway(now) {
+    if owner.stops_anyway(now) || !is_gang(owner) {
         return None;
     }
     let kind = owner.kind();

@@ -55,6 +55,8 @@ pub enum Signal {
     NodeDrained,
     /// A node that was not ready has been removed.
     NodeRemoved,
+    /// Its Node has been deleted, for whatever reason.
+    NodeDeleted,
     /// A node as a whole ran out of memory.
     NodeOutOfMemory,
     /// The CronJob controller cannot use a schedule or a time zone.
@@ -127,6 +129,7 @@ impl Signal {
             | "PreemptScheduled" => Self::NodeStopped,
             "ScaleDown" | "DisruptionTerminating" | "TerminatingOnInterruption" | "CordonAndDrain" => Self::NodeDrained,
             "DeletingNode" => Self::NodeRemoved,
+            "RemovingNode" => Self::NodeDeleted,
             "SystemOOM" => Self::NodeOutOfMemory,
             _ => return None,
         })

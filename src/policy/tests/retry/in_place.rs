@@ -67,3 +67,21 @@ fn audit_and_a_rule_that_fails_touch_no_pod_that_is_running_again() {
         assert_eq!(outcome(&gang.world.wait(2).decide(&gang.job)), expected);
     }
 }
+
+#[test]
+fn an_operator_that_fails_for_any_deleted_pod_is_held_for_a_drain_and_is_not_put_at_risk_for_one_error() {
+    let role = json!({"replicas": 2, "template": template(json!({}))});
+    for (kind, field) in [("TFJob", "tfReplicaSpecs"), ("XGBoostJob", "xgbReplicaSpecs")] {
+        let gang = || {
+            Gang::new(json!({}), object("kubeflow.org/v1", kind, "train", json!({"spec": {field: {"Worker": role}}})))
+        };
+        let mut drained_gang = gang();
+        drained_gang.set("worker", merged(drained(running()), json!({"spec": {"restartPolicy": "OnFailure"}})));
+        assert_eq!(drained_gang.held(), "RestartPods", "{kind}");
+        for (state, expected) in [(json!({"running": {"startedAt": START}}), ""), (backing_off(), "RestartPods")] {
+            let mut gang = gang();
+            gang.set("worker", restarted(ECC_ERROR, state));
+            assert_eq!(gang.lead(), expected, "{kind}");
+        }
+    }
+}

@@ -213,7 +213,9 @@ fn audit_records_one_retry_for_the_pods_of_one_attempt() {
         gang.set(pod, drained(exited(143, &(START + 1).to_string())));
     }
     let decision = gang.world.wait(2).decide(&gang.job);
-    assert_eq!((outcome(&decision).as_str(), decision.status.memory.audited_retries), ("Audited", Some(1)));
+    let outcomes = decision.status.history.iter().filter_map(|line| Some(line.decision.as_ref()?.outcome.to_string()));
+    assert_eq!(outcomes.collect::<Vec<_>>(), ["Audited"]);
+    assert!(decision.actions.is_empty() && decision.status.memory.audited_retries == Some(1));
 }
 
 #[test]

@@ -17,6 +17,7 @@ fn a_tekton_step_that_had_started_runs_again_only_by_a_rule_that_names_its_kind(
         (json!([rule_for(&["*"])]), running(), "", "StepsNotRepeated"),
         (json!([rule_for(&["TaskRun"])]), running(), "", "NoRetryRule"),
         (json!([rule_for(&["PipelineRun"])]), running(), "RestartPods", "Protected"),
+        (json!([rule_for(&["PipelineRun"])]), exited(0, &(START + 1).to_string()), "", "Protected"),
         (Value::Null, waiting("ContainerCreating", ""), "RestartPods", "StepsNotRepeated"),
     ];
     for (rules, status, expected, reason) in rows {
@@ -91,7 +92,7 @@ fn an_argo_step_is_kept_pending_only_where_argo_can_run_it_again() {
     let (named, none) = (json!([rule_for(&["Workflow"])]), json!({}));
     let rows = [
         ("drained", &named, &none, &none, (143, 1), true),
-        ("it exits 0 on SIGTERM", &named, &none, &none, (0, 1), true),
+        ("it finishes within its grace period", &named, &none, &none, (0, 1), false),
         ("it had finished", &named, &none, &none, (0, -1), false),
         ("the recommended rules", &Value::Null, &none, &none, (143, 1), false),
         ("a containerSet", &named, &json!({"children": ["inner"]}), &none, (143, 1), false),
@@ -131,7 +132,8 @@ fn a_step_on_a_deleted_node_is_shown_as_pending_by_the_leader() {
         [(json!([rule_for(&["Workflow"])]), ["Untrack", "ShowPending", ""]), (Value::Null, [""; 3])]
     {
         let (mut world, workflow, _) = workflow_with_step(rules, json!({}), json!({}));
-        world.objects.remove(&key_of(&object("v1", "Node", "node", json!({}))));
+        vanished_nodes::delete_node(&mut world);
+        world.wait(30);
         let passes = expected.map(|_| {
             let actions = world.decide(&workflow).actions;
             actions.iter().for_each(|action| world.take(&workflow, action));
@@ -139,4 +141,14 @@ fn a_step_on_a_deleted_node_is_shown_as_pending_by_the_leader() {
         });
         assert_eq!(passes, expected);
     }
+}
+
+#[test]
+fn a_step_that_was_marked_and_never_stopped_is_left_to_finish() {
+    let (mut world, workflow, pod) = workflow_with_step(json!([rule_for(&["Workflow"])]), json!({}), json!({}));
+    let marked = world.add(merged(pod, json!({"status": retried(running(), "NoProgress", "named", START)})));
+    assert_eq!(outcome(&world.decide(&workflow)), "Expire");
+    assert_eq!(outcome(&world.wait(600).decide(&workflow)), "");
+    let succeeded = merged(marked.clone(), json!({"status": exited(0, &world.stamp())}));
+    assert_eq!(on_end(&world, &workflow, &marked, &succeeded).phase, None);
 }

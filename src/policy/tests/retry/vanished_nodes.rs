@@ -15,6 +15,11 @@ fn node() -> Key {
     Key::cluster_scoped(Kind::NODE, &"node".into())
 }
 
+pub fn delete_node(world: &mut World) {
+    let deleted = world.objects.remove(&node()).unwrap();
+    world.add_event(&deleted, "RemovingNode", "Node node event: Removing Node node from Controller");
+}
+
 /// The master has just exited 1, and the worker's node still seems well.
 fn after_the_peer_failed(workload: Value) -> Gang {
     let mut gang = Gang::new(json!({}), workload);
@@ -133,9 +138,11 @@ fn peers_that_only_wait_are_restarted_once_the_node_is_dead_but_not_while_it_may
         let mut gang = Gang::new(json!({}), pytorch_job("train", rest));
         gang.world.set_node("Unknown");
         if is_deleted {
-            gang.world.objects.remove(&node());
+            delete_node(&mut gang.world);
         }
-        gang.world.wait(120);
+        gang.world.wait(29);
+        assert_eq!(gang.lead(), "", "{name}: its kubelet may register it again");
+        gang.world.wait(91);
         assert_eq!(gang.lead(), expected, "{name}");
     }
 }
