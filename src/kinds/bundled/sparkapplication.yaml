@@ -32,7 +32,9 @@ spec:
         applicationState: {state: FAILED, errorMessage: $(message)}
         terminationTime: $(now)
     suspend: {spec: {suspend: true}}
-    resume: {spec: {suspend: false}}
+    # With `false` we would manage the field, and need a second write to give it up. If that comes during spark-submit, its
+    # operator submits it twice, and fails it.
+    resume: {spec: {suspend: null}}
   operator:
     lease: {name: spark-operator-controller-lock}
     deployment:

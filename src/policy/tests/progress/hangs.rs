@@ -235,3 +235,17 @@ fn a_job_is_not_restarted_if_its_own_rule_could_fail_it_for_being_stopped() {
         assert_eq!(outcome(&world.decide(&job)), expected, "{rule}");
     }
 }
+
+#[test]
+fn a_spark_application_is_resumed_in_one_write_that_leaves_us_no_field_to_give_up() {
+    let mut world = world_with(on_cause("NoProgress", "Retry"));
+    world.edit(&key_of(&enforce(json!({}))), json!({"spec": {"kinds": ["*"]}}));
+    let running = json!({"spec": {}, "status": {"applicationState": {"state": "RUNNING"}}});
+    let application = world.add(object("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", running));
+    start_pods(&mut world, &application);
+    hang(&mut world, &application, true);
+    assert_eq!(actions_until_none(&mut world, &application), "Suspend");
+    world.objects.retain(|_, object| object["kind"] != "Pod");
+    assert_eq!(actions_until_none(&mut world, &application), "Resume");
+    assert_eq!(world.objects[&key_of(&application)]["spec"], json!({}));
+}
