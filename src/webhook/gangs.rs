@@ -10,7 +10,7 @@ use futures::future::join_all;
 use super::review::{Reply, Shared, View, Write};
 use crate::{
     api::{Time, names},
-    cache::{MAX_STALENESS, Orphans},
+    cache::{MAX_STALENESS, Orphans, Store},
     clock,
     controllers::Refused,
     json::Json,
@@ -19,7 +19,7 @@ use crate::{
         admission::hold::{Hold, gang},
         report::output,
     },
-    records::{Meta, Workload},
+    records::{Category, Meta, Pod, Workload},
 };
 
 /// How long to wait for the watch to show what the operator has seen.
@@ -63,8 +63,21 @@ pub fn job_verdict(job: &Meta, write: &Write, shared: &Shared) -> Option<Reply> 
     refuse(job, gang::job_verdict, Refused::Verdict, write.is_dry_run, shared)
 }
 
-pub fn new_pod(owner: &Meta, write: &Write, shared: &Shared) -> Option<Reply> {
-    refuse(owner, gang::new_pod, Refused::NewPod, write.is_dry_run, shared)
+pub fn new_pod(pod: &Pod, write: &Write, shared: &Shared) -> Option<Reply> {
+    let gang = restarting_gang(pod, &shared.cache.store())?;
+    refuse(&gang, gang::new_pod, Refused::NewPod, write.is_dry_run, shared)
+}
+
+/// Its owner or its JobSet, if that may still have pods of an earlier attempt. Most pods' calls end here.
+fn restarting_gang(pod: &Pod, store: &Store) -> Option<Meta> {
+    let owner = store.owner(&pod.meta)?;
+    if owner.remarks().pod_restart.as_ref().is_some_and(|mark| mark.cleared.is_none()) {
+        return Some(owner.meta.clone());
+    }
+    let attempt_of = |job: &Workload| Some(job.job_terms.as_ref()?.member.as_ref()?.attempt);
+    let (attempt, set) = (attempt_of(owner).filter(|attempt| *attempt > 0)?, store.owner(&owner.meta)?);
+    let mut jobs = store.owned::<Workload>(&set.meta.key, Category::Workload);
+    jobs.any(|job| attempt_of(job) < Some(attempt)).then(|| set.meta.clone())
 }
 
 fn refuse(owner: &Meta, decide: Decide, what: Refused, is_dry_run: bool, shared: &Shared) -> Option<Reply> {

@@ -62,17 +62,14 @@ async fn new_pod(write: &Write, shared: &Shared) -> Option<Reply> {
         View::Cold => return None,
     };
     let pod = shared.record::<Pod>(Kind::POD, &write.object, write)?;
-    let is_restarting =
-        |owner: &Arc<Workload>| owner.remarks().pod_restart.as_ref().is_some_and(|it| it.cleared.is_none());
-    let restarting = cache.store().owner(&pod.meta).cloned().filter(is_restarting);
-    if let Some(refusal) = restarting.and_then(|owner| gangs::new_pod(&owner.meta, write, shared)) {
-        return Some(refusal);
-    }
     // An owner that is not known yet has had no retry, unless it is a part of a gang that has restarted.
     let may_be_steered = !pod.role.is_empty() || cache.store().suspects().next().is_some();
     let is_watched = cache.watch_state(Kind::POD, &pod.meta.key.scope()).is_some();
     if let Some(access) = access.filter(|_| may_be_steered && is_watched) {
         wait_for(cache, SHORT_WATCH_LAG, |store| knows_owners(store, &pod.meta, access)).await;
+    }
+    if let Some(refusal) = gangs::new_pod(&pod, write, shared) {
+        return Some(refusal);
     }
     let (next, facts) = {
         let store = cache.store();

@@ -104,3 +104,23 @@ fn a_workers_own_failure_and_a_rule_of_the_set_are_left_to_job_set() {
         assert!(space.status(set)["restarts"].is_null() && space.guard(set)["freeRetries"] == 0, "{}", name(set));
     }
 }
+
+#[test]
+fn a_job_of_the_next_attempt_gets_no_pod_while_one_of_the_last_still_runs() {
+    let _turn = shared_turn();
+    let space = enforced("gang-overlap", json!({}));
+    let set = space.create(job_set("train", json!({})));
+    let (_, pods) = run_attempt(&space, &set, 0, 1);
+    space.evict(&pods[0]);
+    until_eq(|| space.guard(&set)["freeRetries"].take(), 1);
+    let labels = json!({"jobset.sigs.k8s.io/replicatedjob-name": "other", "jobset.sigs.k8s.io/restart-attempt": "1"});
+    let template = json!({"template": {"metadata": {"labels": labels}}});
+    let next = merged(job("next", merged(placed(&space), template)), json!({"metadata": {"labels": labels}}));
+    let next = space.create(owned_by(&set, next));
+    let events = || json!(space.list("v1", "Event", "fieldSelector=involvedObject.name=next")).to_string();
+    until(events, |events| events.contains("until the pods of the last attempt are gone"));
+    assert!(space.pods("job-name=next").is_empty());
+    space.set_status(&pods[0], exited(143, &now()));
+    until(|| space.get(&next)["metadata"]["annotations"]["jobwarden.dev/hold-ended"].take(), Value::is_string);
+    space.fresh_pod(&next);
+}

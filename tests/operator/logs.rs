@@ -87,20 +87,31 @@ fn a_gang_that_hangs_is_restarted_whole_and_for_free_and_one_with_a_wrong_clock_
 }
 
 #[test]
-fn heartbeats_need_no_log_and_a_kind_that_cannot_restart_its_pods_is_suspended_and_resumed() {
-    // In the shared cluster, another test leaves this kind's operator dead.
+fn heartbeats_need_no_log_and_only_a_kind_that_cannot_restart_its_pods_is_suspended_and_resumed() {
+    let workers = json!({"spec": {"mpiReplicaSpecs": {"Worker": {"replicas": 2, "template": template(json!({}))}}}});
+    let kinds =
+        [(object("kubeflow.org/v2beta1", "MPIJob", "mpi", workers), true), (pytorch_job("torch", json!({})), false)];
+    // In the shared cluster, another test leaves these kinds' operators dead.
     let cluster = Cluster::boot();
-    cluster.define(&pytorch_job("any", json!({})));
+    kinds.iter().for_each(|(job, _)| cluster.define(job));
     let (_operator, space) = (cluster.install("").start(""), cluster.space("heartbeats"));
     let spec = json!({"progress": {"timeout": "2s"}, "rules": [on_cause("NoProgress", "Retry")]});
     space.policy(enforce(spec));
-    let job = space.create(pytorch_job("train", json!({})));
-    let pods =
-        ["master", "worker"].map(|name| space.set_status(&space.create(pod_of(&job, name, json!({}))), running()));
-    until_eq(|| condition(&space.guard(&job), "ProgressWatched")["reason"].clone(), "LogsNotRead");
-    space.patch(&pods[0], json!({"metadata": {"annotations": {"jobwarden.dev/heartbeat": "1"}}}));
-    until_eq(|| space.get(&job)["spec"]["runPolicy"]["suspend"].take(), true);
-    pods.iter().for_each(|pod| space.delete(pod));
-    until_eq(|| space.get(&job)["spec"]["runPolicy"]["suspend"].take(), false);
-    until_eq(|| space.guard(&job)["freeRetries"].take(), 1);
+    for (job, is_suspended) in kinds {
+        let job = space.create(job);
+        let pod = |index| pod_of(&job, &format!("{}-{index}", name(&job)), json!({}));
+        let pods = [0, 1].map(|index| space.set_status(&space.create(pod(index)), running()));
+        until_eq(|| condition(&space.guard(&job), "ProgressWatched")["reason"].clone(), "LogsNotRead");
+        space.patch(&pods[0], json!({"metadata": {"annotations": {"jobwarden.dev/heartbeat": "1"}}}));
+        let suspend = || space.get(&job)["spec"]["runPolicy"]["suspend"].take();
+        if is_suspended {
+            until_eq(suspend, true);
+            pods.iter().for_each(|pod| space.delete(pod));
+            until_eq(suspend, false);
+        } else {
+            pods.iter().for_each(|pod| until_eq(|| space.get(pod), Value::Null));
+            assert_eq!(suspend(), Value::Null);
+        }
+        until_eq(|| space.guard(&job)["freeRetries"].take(), 1);
+    }
 }

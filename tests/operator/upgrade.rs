@@ -30,7 +30,10 @@ fn upgrade(cluster: &Cluster, release: &str, values: &str) -> (Operator, Vec<Str
         until(|| operator.metric("reconciles_total", &[&format!("\"{kind}\"")]), |done| *done >= stored as f64);
     }
     assert_eq!(actions(cluster), NONE, "the upgrade is no reason to act");
-    let changed = stored::losses(cluster, &objects);
+    let mut changed = stored::losses(cluster, &objects);
+    // Those releases had no restart for a PyTorchJob, whatever its rules were.
+    let new_reason = ".status.conditions[RetriesProtected].reason was \"NotRunByJobs\", and is \"NoRetryRule\"";
+    changed.retain(|field| !(field.starts_with("JobGuard/pytorchjob-") && field.ends_with(new_reason)));
     cluster.await_webhooks();
     (operator, changed)
 }

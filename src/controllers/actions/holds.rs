@@ -136,7 +136,12 @@ impl Holds {
             patch["metadata"]["annotations"][names::HOLD_ENDED] = jiff::Timestamp::now().to_string().into();
             // A refusal from now on begins another task, so that none goes without its wake.
             holds.state.lock().followed.remove(&id);
-            holds.wake(&gang, patch).await;
+            // A JobSet's pods are made by the Job controller.
+            let of_jobs = what == Refused::NewPod && gang.gang_terms.is_some();
+            let refused = if of_jobs { holds.cache.store().children_of(&gang) } else { vec![gang] };
+            for workload in refused.iter().filter(|workload| !workload.meta.is_deleting()) {
+                holds.wake(workload, patch.clone()).await;
+            }
         }));
     }
 

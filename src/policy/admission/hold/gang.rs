@@ -26,8 +26,8 @@ pub fn is_verdict(before: &Workload, after: &Workload) -> bool {
         Some(end) if end.failed => {
             diagnose::our_failure(end).is_none() && !NEVER_HELD.iter().any(|reason| end.reason.ends_with(reason))
         }
-        // A master that traps SIGTERM exits 0.
-        Some(_) => pod_restart::applies_to(before),
+        // A master that traps SIGTERM exits 0. A step's success stands, unless it is that of a pod which we are replacing.
+        Some(_) => pod_restart::applies_to(before) && (!before.runs_steps() || before.pod_restarts() > 0),
         None => charged(after) > charged(before),
     };
     is_verdict && before.end().is_none() && is_gang(before)
@@ -95,10 +95,22 @@ pub fn is_gang_job(job: &Workload) -> bool {
 }
 
 /// Keeps a new pod from running beside the old ones. A pipeline's operator would take a refusal for a failure.
-pub fn new_pod(owner: &Workload, facts: &Facts, now: Time) -> Option<Hold> {
-    let mark = pod_restart::under_way(owner).filter(|_| !owner.runs_steps() && !owner.stops_anyway(now))?;
-    let is_early = mark.is_too_soon(now) || !pod_restart::old_pods(owner, mark, facts).is_empty();
-    let is_held = is_early && is_in_hand(owner, mark, facts, now);
+pub fn new_pod(gang: &Workload, facts: &Facts, now: Time) -> Option<Hold> {
+    let has_old_pods = match (&gang.gang_terms, pod_restart::under_way(gang)) {
+        // JobSet makes each Job anew as soon as that Job's own pods are gone.
+        (Some(terms), _) => {
+            let restart = terms.free_restart.as_ref().filter(|restart| is_within_limit(restart.time, now))?;
+            let is_old =
+                |pod: &Pod| facts.owner_of(pod).is_some_and(|job| retry::gang::is_of_earlier_attempt(job, facts));
+            facts.pods().any(|pod| !pod.has_ended() && pod.meta.created <= restart.time && is_old(pod))
+        }
+        (None, Some(mark)) => {
+            let is_early = mark.is_too_soon(now) || !pod_restart::old_pods(gang, mark, facts).is_empty();
+            is_early && is_in_hand(gang, mark, facts, now)
+        }
+        (None, None) => false,
+    };
+    let is_held = has_old_pods && !gang.runs_steps() && !gang.stops_anyway(now);
     is_held.then(|| Hold { why: format!("{PACED} until the pods of the last attempt are gone"), ..Hold::default() })
 }
 
