@@ -11,7 +11,8 @@ pub use store::{
 };
 pub use watch::{
     Cache,
-    health::{MAX_STALENESS, WatchState, is_needed},
+    feed::feed,
+    health::{MAX_STALENESS, Watch, WatchState, is_needed},
     reflector::{Reflector, Source},
     supervisor::keep_watching,
 };

@@ -10,6 +10,7 @@ use kube::{
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error};
 
 use super::{Record, ambient, mask};
+use crate::records::{Key, Kind};
 
 #[derive(Clone, Debug)]
 pub struct Slim {
@@ -17,6 +18,13 @@ pub struct Slim {
     pub metadata: ObjectMeta,
     /// Absent if the object says nothing about any workload.
     pub record: Option<Record>,
+}
+
+impl Slim {
+    pub fn key(&self, kind: Kind) -> Key {
+        let text = |field: &Option<String>| field.as_deref().unwrap_or_default().into();
+        Key::new(kind, &text(&self.metadata.namespace), &text(&self.metadata.name))
+    }
 }
 
 impl<'de> Deserialize<'de> for Slim {

@@ -344,7 +344,11 @@ impl Pod {
         self.phase == PodPhase::Running || main.any(Container::has_run)
     }
 
-    /// The same, or the kubelet has lost track of a container, so that nobody can tell.
+    pub fn is_argo_step(&self) -> bool {
+        !self.details().step.is_empty()
+    }
+
+    /// Whether it has started work, or the kubelet has lost track of a container, so that nobody can tell.
     pub fn may_have_worked(&self) -> bool {
         let is_lost = |it: &Container| it.kind == ContainerKind::Main && it.last_exit.is_some();
         self.has_started_work() || self.containers.iter().any(is_lost)

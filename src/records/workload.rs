@@ -284,6 +284,10 @@ impl Workload {
         steps.get(steps.binary_search_by(|step| step.id.cmp(&pod.details().step)).ok()?)
     }
 
+    pub fn is_restarting_pods(&self) -> bool {
+        self.remarks().pod_restart.as_ref().is_some_and(|mark| mark.cleared.is_none())
+    }
+
     /// How often we have restarted all its pods.
     pub fn pod_restarts(&self) -> u32 {
         self.remarks().pod_restart.as_ref().map_or(0, |mark| mark.count)

@@ -42,8 +42,7 @@ pub async fn status(write: &Write, shared: &Shared) -> Option<Reply> {
     let began = Instant::now();
     loop {
         let (_, facts) = gather(&before.meta, shared)?;
-        let is_restarting = before.remarks().pod_restart.as_ref().is_some_and(|mark| mark.cleared.is_none());
-        if !facts.enforces() && !is_restarting {
+        if !facts.enforces() && !before.is_restarting_pods() {
             return None;
         }
         let is_final = gang::has_ground_in(&after, &facts) || began.elapsed() >= WATCH_LAG;
@@ -71,7 +70,7 @@ pub fn new_pod(pod: &Pod, write: &Write, shared: &Shared) -> Option<Reply> {
 /// Its owner or its JobSet, if that may still have pods of an earlier attempt. Most pods' calls end here.
 fn restarting_gang(pod: &Pod, store: &Store) -> Option<Meta> {
     let owner = store.owner(&pod.meta)?;
-    if owner.remarks().pod_restart.as_ref().is_some_and(|mark| mark.cleared.is_none()) {
+    if owner.is_restarting_pods() {
         return Some(owner.meta.clone());
     }
     let attempt_of = |job: &Workload| Some(job.job_terms.as_ref()?.member.as_ref()?.attempt);

@@ -137,8 +137,7 @@ impl Store {
                     || member.meta.key != *key && pod.has_ended() && pod.meta.created >= top.meta.created
             };
             for pod in self.owned::<Pod>(&member.meta.key, Category::Pod).filter(is_ours).cloned() {
-                let is_restarting = member.remarks().pod_restart.as_ref().is_some_and(|mark| mark.cleared.is_none());
-                if pod.is_withdrawn() && !is_restarting {
+                if pod.is_withdrawn() && !member.is_restarting_pods() {
                     facts.withdrawn.push(pod);
                 } else {
                     facts.pods.push(self.pod_facts(pod));

@@ -1,5 +1,6 @@
 //! The operator's cache, which the watches write and the reconcilers and the webhooks read.
 
+pub mod feed;
 pub mod health;
 pub mod reflector;
 mod rereading;

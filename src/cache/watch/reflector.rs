@@ -1,15 +1,18 @@
 //! Keeps a store in step with a changing cluster, and keeps it small.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     num::NonZeroU64,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use kube::runtime::watcher;
+
+use super::health::Watch;
 use crate::{
     cache::{Affected, Store},
-    ingest::Record,
+    ingest::{Record, Slim},
     policy::Signal,
     records::{Category, Event, Key, Kind, Meta, Pod, PodPhase, Protection, Scope, Workload},
 };
@@ -34,6 +37,8 @@ pub enum Source {
 pub struct Reflector {
     pub store: Store,
     listing: u32,
+    /// The number of each watch's latest listing.
+    listings: BTreeMap<Watch, u32>,
     /// The deleted objects that are still remembered, and when each was deleted.
     tombstones: VecDeque<(Instant, Key)>,
     /// Events about pods that were not known when they came.
@@ -58,6 +63,25 @@ fn tombstone_key(meta: &Meta) -> Key {
 }
 
 impl Reflector {
+    /// Takes in one event of a watch.
+    pub fn take(&mut self, event: watcher::Event<Slim>, watch: &Watch) -> Affected {
+        use watcher::Event::*;
+        let listing = self.listings.get(watch).copied().unwrap_or_default();
+        match event {
+            Init => {
+                let listing = self.begin_listing();
+                self.listings.insert(watch.clone(), listing);
+                Vec::new()
+            }
+            InitApply(object) => object.record.map(|it| self.apply(it, Source::Listing(listing))).unwrap_or_default(),
+            InitDone => self.sweep(watch.kind, &watch.scope, listing),
+            Apply(Slim { record: Some(record), .. }) => self.apply(record, Source::Watch),
+            Delete(Slim { record: Some(last), .. }) => self.remove(last),
+            // A service's pod that was orphaned is no longer ours.
+            Apply(object) | Delete(object) => self.forget(&object.key(watch.kind)),
+        }
+    }
+
     /// Removes an object whose last state is not known.
     pub fn forget(&mut self, key: &Key) -> Affected {
         self.store.record(key).cloned().map(|known| self.remove(known)).unwrap_or_default()

@@ -1,30 +1,25 @@
 //! Feeds the events of one of kube's watchers into the cache, and turns its errors into the watch's state.
 
 use std::{
-    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use tokio::time::sleep;
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::{
+    feed::feed,
     health::{Change, Watch, WatchState},
-    reflector::Source,
 };
 use crate::{
     cache::Cache,
     client::{Cluster, Error, Progress},
-    ingest::{Slim, reading},
+    ingest::Slim,
     metrics::Metrics,
-    records::Key,
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const MAX_RETRY: Duration = Duration::from_secs(5);
 /// How soon a kind that is forbidden, or that discovery lists although it is gone, is asked for again.
 const RESTART_DELAY: Duration = Duration::from_secs(3);
 /// An API server that is starting refuses everyone until it has read its RBAC rules.
@@ -50,63 +45,39 @@ impl Watcher {
     /// Ends when the kind turns out to be absent or forbidden.
     pub async fn run(self, cluster: Cluster) {
         let span = info_span!("watch", resource = self.watch.kind.resource(), namespace = self.namespace());
-        reading(self.watch.kind, &cluster.registry, self.follow(&cluster)).instrument(span).await;
+        let (this, mut outage) = (self.clone(), Outage::default());
+        let take = |event| {
+            match event {
+                Ok(event) => self.take(event),
+                Err(error) => {
+                    if let Some(change) = self.on_error(&error, &mut outage) {
+                        self.give_up(change);
+                        return false;
+                    }
+                }
+            }
+            true
+        };
+        feed(&cluster, &self.watch, move |progress| this.on_progress(progress), take).instrument(span).await;
         sleep(RESTART_DELAY).await;
     }
 
-    async fn follow(&self, cluster: &Cluster) {
-        let this = self.clone();
-        let mut events = pin!(cluster.watcher(self.watch.kind, &self.watch.scope, move |it| this.on_progress(it)));
-        let (mut listing, mut outage) = (0, Outage::default());
-        let (mut retry, mut retried_at) = (FIRST_RETRY, Instant::now());
-        while let Some(event) = events.next().await {
-            if event.as_ref().is_ok_and(|event| !matches!(event, Event::Init)) {
-                self.cache.hear(&self.watch);
-            }
-            match event {
-                Ok(Event::Init) => listing = self.cache.begin_listing(),
-                Ok(Event::InitApply(object)) => self.apply(object, Source::Listing(listing)),
-                Ok(Event::InitDone) => self.sweep(listing),
-                Ok(Event::Apply(object)) => self.apply(object, Source::Watch),
-                Ok(Event::Delete(object)) => self.remove(object),
-                Err(error) => {
-                    if let Some(change) = self.on_error(&error, &mut outage) {
-                        return self.give_up(change);
-                    }
-                    retry = if retried_at.elapsed() > MAX_RETRY { FIRST_RETRY } else { (retry * 2).min(MAX_RETRY) };
-                    sleep(retry).await;
-                    retried_at = Instant::now();
-                }
-            }
-            // A burst of events must not starve the webhooks, which share our threads.
-            tokio::task::consume_budget().await;
+    fn take(&self, event: Event<Slim>) {
+        if !matches!(event, Event::Init) {
+            self.cache.hear(&self.watch);
         }
-    }
-
-    fn apply(&self, object: Slim, source: Source) {
-        match object.record {
-            Some(record) => self.cache.apply(record, source),
-            // A service's pod that was orphaned is no longer ours.
-            None if source == Source::Watch => self.remove(object),
-            None => {}
-        }
-    }
-
-    fn remove(&self, object: Slim) {
-        if let Some(last) = object.record {
-            return self.cache.remove(last);
-        }
-        let (namespace, name) =
-            (object.metadata.namespace.unwrap_or_default(), object.metadata.name.unwrap_or_default());
-        let key = Key::new(self.watch.kind, &namespace.into(), &name.into());
         // Most pods were never ours, and those must not take the write lock.
-        let is_known = self.cache.store().record(&key).is_some();
-        if is_known {
-            self.cache.change(|reflector| reflector.forget(&key));
+        if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) = &event
+            && object.record.is_none()
+            && self.cache.store().record(&object.key(self.watch.kind)).is_none()
+        {
+            return;
         }
+        self.cache.change(|reflector| reflector.take(event, &self.watch));
     }
 
-    fn sweep(&self, listing: u32) {
+    fn drop_records(&self) {
+        let listing = self.cache.begin_listing();
         self.cache.change(|reflector| reflector.sweep(self.watch.kind, &self.watch.scope, listing));
     }
 
@@ -158,7 +129,7 @@ impl Watcher {
     /// Drops its records, until it is started again.
     pub fn forget(&self) {
         self.cache.note(&self.watch, Change::Failed);
-        self.sweep(self.cache.begin_listing());
+        self.drop_records();
     }
 
     fn give_up(&self, change: Change) {
@@ -166,7 +137,7 @@ impl Watcher {
         if !self.cache.note(&self.watch, change) {
             return;
         }
-        self.sweep(self.cache.begin_listing());
+        self.drop_records();
         let kind = self.watch.kind;
         if change == Change::Forbidden {
             warn!(resource = kind.resource(), namespace = self.namespace(), "not allowed to list and watch");

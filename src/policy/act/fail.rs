@@ -16,8 +16,7 @@ pub(super) fn plan(RuleMatch { finding, rule }: &RuleMatch, facts: &Facts) -> Re
     if let Some(why) = facts.workload.abilities.no_fail {
         return Err(Withheld::because(why));
     }
-    let message =
-        WorkloadFailure { rule: &rule.name, message: &finding.explanation.without_log().to_string() }.to_string();
+    let message = WorkloadFailure { rule: &rule.name, message: &finding.explanation.to_string() }.to_string();
     Ok(Write::Fail { cause: finding.cause, message }.for_rule(&rule.name, finding, "to fail it"))
 }
 

@@ -15,7 +15,7 @@ pub fn finish_retries(facts: &Facts) -> Plan {
 fn finish(pod: &Arc<Pod>, facts: &Facts) -> Option<Action> {
     let mark = pod.details().retry.as_ref()?;
     // `steps` sees to an Argo step's.
-    if pod.gone || pod.meta.is_deleting() || !pod.details().step.is_empty() {
+    if pod.gone || pod.meta.is_deleting() || pod.is_argo_step() {
         return None;
     }
     let Some(terms) = &facts.owner_of(pod)?.job_terms else {

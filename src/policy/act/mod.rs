@@ -4,13 +4,13 @@ mod attempts;
 mod end_of_back_off;
 mod fail;
 pub mod gate;
+mod in_place;
 mod lost_node;
 mod marked_pods;
 mod no_progress;
 mod park;
 mod plan;
 mod release;
-mod restart;
 mod restart_pods;
 mod retry;
 pub mod rules;
@@ -39,7 +39,7 @@ pub fn act(facts: &Facts, findings: &Findings, now: Time) -> Plan {
     plan.merge(no_progress::finish_restart(facts, now));
     plan.merge(end_of_back_off::announce(facts, now));
     plan.merge(retry::gang_restart_left_over(facts, now));
-    plan.merge(restart::for_lost_node(facts, now));
+    plan.merge(lost_node::restart_owner(facts, now));
     plan.merge(of_rules(facts, findings, now));
     back_off(&mut plan, facts, now);
     Plan {

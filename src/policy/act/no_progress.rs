@@ -1,12 +1,12 @@
 //! The retry of a workload that has hung: all its pods are made anew, as one retry.
 //!
 //! A gang of Jobs restarts itself when asked. A Job's pods lose their tracking finalizer and are deleted. So are those
-//! of a kind whose operator can be held. Any other kind is suspended and resumed. The first write leaves a mark, and `finish_restart` finishes from that mark even if
-//! the rules or the mode have changed.
+//! of a kind whose operator can be held. Any other kind is suspended and resumed. The first write leaves a mark, and
+//! `finish_restart` finishes from that mark even if the rules or the mode have changed.
 
 use std::sync::Arc;
 
-use super::{gate::Withheld, plan::Plan, restart};
+use super::{gate::Withheld, plan::Plan, restart_pods, retry::restart_gang};
 use crate::{
     api::{Memory, RestartMark, Seconds, Time, Truth},
     policy::{
@@ -42,14 +42,17 @@ pub fn plan(
     }
     if facts.restarting_gang().is_some() {
         gang::check_whole_restart(facts).map_err(Withheld::Unsafe)?;
-        return gang::restart(finding, &rule, facts).ok_or(Withheld::because("its gang has stopped, or is failing"));
+        return restart_gang(finding, &rule, facts);
     }
     if facts.workload.job_terms.is_none() {
         let owner = finding.pod.as_ref().and_then(|pod| facts.owner_of(pod));
-        if let Some(owner) = owner.filter(|owner| owner.job_terms.is_none() && restart::can_hold(owner, facts)) {
+        if let Some(owner) = owner.filter(|owner| owner.job_terms.is_none() && restart_pods::can_hold(owner, facts)) {
             budget::check_rule(finding, matched.rule, facts).map_err(Withheld::Unsafe)?;
-            check_may_stop(facts)?;
-            return restart::of_owner(owner, finding, &rule, facts, now);
+            // A rule that names a pipeline's kind says as much as a policy that does.
+            if !owner.runs_steps() {
+                check_may_stop(facts)?;
+            }
+            return restart_pods::begin(owner, finding, &rule, facts, now);
         }
         check_suspension(facts)?;
         let mark = RestartMark { rule: rule.clone(), time: now, resumed: false, uid: facts.workload.meta.uid.clone() };
@@ -63,10 +66,9 @@ pub fn plan(
     Ok(retry::untrack(pod, finding, &rule))
 }
 
-/// A rule that names a pipeline's kind says as much as a policy that does.
 fn check_may_stop(facts: &Facts) -> Result<(), Withheld> {
     let kind = facts.workload.kind();
-    if !facts.policy().may_stop(kind) && !facts.family().any(|member| member.runs_steps()) {
+    if !facts.policy().may_stop(kind) {
         return Err(Withheld::because(format!("only a policy that has {kind} or * among its kinds restarts one")));
     }
     Ok(())
@@ -91,7 +93,7 @@ fn check_suspension(facts: &Facts) -> Result<(), Withheld> {
 pub fn marked_pod(facts: &Facts) -> Option<&Arc<Pod>> {
     let is_marked =
         |pod: &Pod| pod.details().retry.as_ref().is_some_and(|mark| mark.reason == Cause::NoProgress.name());
-    facts.pods().find(|pod| pod.is_live() && !pod.tracked && pod.details().step.is_empty() && is_marked(pod))
+    facts.pods().find(|pod| pod.is_live() && !pod.tracked && !pod.is_argo_step() && is_marked(pod))
 }
 
 /// What is left to do of a restart that has begun.

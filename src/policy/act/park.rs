@@ -34,7 +34,7 @@ pub(super) fn plan(matched: &RuleMatch, facts: &Facts, memory: &Memory, now: Tim
     let mark = Parked {
         fingerprint: outdated::fingerprint(facts),
         cause: finding.cause.into(),
-        message: finding.explanation.without_log().to_string().into(),
+        message: finding.explanation.to_string().into(),
         rule: rule.name.clone(),
         since: now,
         checkable: finding.checkable,

@@ -1,17 +1,41 @@
-//! Sees a restart of all a workload's pods through from its mark, whatever the rules and the mode are by now.
+//! Begins a restart of all a workload's pods, and sees it through from its mark, whatever the rules and the mode are by then.
 
-use super::plan::Plan;
+use super::{gate::Withheld, plan::Plan};
 use crate::{
-    api::{PodRestart, Time},
+    api::{PodRestart, Text, Time},
     policy::{
-        Action, Facts, Write,
-        retry::pod_restart::{self, MAX_AGE},
+        Action, Facts, Finding, Write,
+        retry::{
+            self,
+            pod_restart::{self, MAX_AGE},
+            step,
+        },
     },
-    records::{Pod, Workload},
+    records::{Pod, Restart, Workload},
 };
 
 /// Each write triggers another reconcile, which takes the next batch.
 const MAX_WRITES_PER_RECONCILE: usize = 200;
+
+/// Whether the webhooks can keep its operator from seeing a pod that we stop as a failure.
+pub fn can_hold(owner: &Workload, facts: &Facts) -> bool {
+    facts.are_webhooks_called() && (pod_restart::applies_to(owner) || owner.abilities.restart == Restart::KeepPending)
+}
+
+/// Restarts all the pods of an owner for which `can_hold` is true, or the one pod of a Workflow's step.
+pub fn begin(owner: &Workload, finding: &Finding, rule: &Text, facts: &Facts, now: Time) -> Result<Action, Withheld> {
+    if owner.abilities.restart == Restart::KeepPending {
+        let pod = finding.pod.clone().ok_or(Withheld::because("there is no pod to replace"))?;
+        step::check_keeping(&pod, owner, facts).map_err(Withheld::Unsafe)?;
+        if retry::has_succeeded(&pod, owner, facts.policy()) {
+            return Err(Withheld::because("its work had finished, and would be done again"));
+        }
+        return Ok(retry::untrack(pod, finding, rule));
+    }
+    pod_restart::check(owner, facts).map_err(Withheld::Unsafe)?;
+    pod_restart::begin(owner, finding, rule, facts, now)
+        .ok_or(Withheld::because("it has stopped, or is being restarted"))
+}
 
 pub fn finish(facts: &Facts, now: Time) -> Plan {
     let mut plan = Plan::default();

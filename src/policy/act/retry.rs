@@ -7,7 +7,7 @@ use super::{
     plan::Plan,
 };
 use crate::{
-    api::{Time, Truth},
+    api::{Text, Time, Truth},
     policy::{
         Action, Cause, Facts, Finding, Method, RuleMatch, Write,
         facts::peers,
@@ -84,9 +84,7 @@ fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts
         return Err(Withheld::because("each restart of a container is charged to its Job. Use restartPolicy: Never"));
     }
     match method(finding.cause, pod, pod, facts).map_err(Withheld::Unsafe)? {
-        Method::RestartGang => {
-            gang::restart(finding, &rule.name, facts).ok_or(Withheld::because("its gang has stopped"))
-        }
+        Method::RestartGang => restart_gang(finding, &rule.name, facts),
         method => {
             // No kubelet reports the exit of a lost pod, and one that is terminating is being stopped anyway.
             if finding.cause != Cause::NodeLost && !pod.meta.is_deleting() {
@@ -97,6 +95,10 @@ fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts
             Ok(write.for_rule(&rule.name, finding, "to end a pod"))
         }
     }
+}
+
+pub(super) fn restart_gang(finding: &Finding, rule: &Text, facts: &Facts) -> Result<Action, Withheld> {
+    gang::restart(finding, rule, facts).ok_or(Withheld::because("its gang has stopped, or is failing"))
 }
 
 fn why_work_might_run_twice(finding: &Finding, pod: &Pod) -> Option<&'static str> {

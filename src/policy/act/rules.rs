@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::{
     fail,
     gate::{self, Withheld},
-    no_progress, park,
+    in_place, no_progress, park,
     plan::Plan,
-    restart, retry,
+    retry,
 };
 use crate::{
     api::{ActionState, ActionStatus, Memory, RuleAction, Time},
@@ -23,7 +23,7 @@ const MAX_PODS_PER_RECONCILE: usize = 50;
 
 pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: &Memory, now: Time) -> Plan {
     let mut matches = evaluator.still_due(now);
-    let in_place = restart::faults_in_place(facts, evaluator, now);
+    let in_place = in_place::matches(facts, evaluator, now);
     let replaced: HashSet<_> = in_place.iter().map(|it| it.finding.pod_name()).collect();
     let is_moot = |it: &RuleMatch| it.rule.action == RuleAction::Retry && replaced.contains(&it.finding.pod_name());
     matches.extend(in_place.into_iter().chain(evaluator.evaluate(findings, now).into_iter().filter(|it| !is_moot(it))));
@@ -83,8 +83,8 @@ fn step(
         RuleAction::Retry if matched.finding.cause == Cause::NoProgress => {
             no_progress::plan(matched, facts, memory, *retries_left, now).map(Step::Take)
         }
-        RuleAction::Retry if restart::is_in_place(&matched.finding) && !is_pool => {
-            restart::in_place(matched, facts, retries_left, now).map(Step::Take)
+        RuleAction::Retry if in_place::applies_to(&matched.finding) && !is_pool => {
+            in_place::plan(matched, facts, retries_left, now).map(Step::Take)
         }
         RuleAction::Retry => retry::plan(matched, facts, retries_left).map(Step::Take),
         RuleAction::Fail if is_pool => retry::plan(matched, facts, retries_left).map(Step::Take),

@@ -51,7 +51,7 @@ pub fn on_pod_end(before: &Pod, after: &PodFacts, facts: &Facts, granted: u32, n
 
 /// The kubelet repeats a write that we changed. Returns the phase that has to stay.
 pub fn repeated(before: &Pod, after: &Pod, now: Time) -> Option<PodPhase> {
-    if let Some(mark) = before.details().retry.as_ref().filter(|_| !before.details().step.is_empty()) {
+    if let Some(mark) = before.details().retry.as_ref().filter(|_| before.is_argo_step()) {
         // The step's pod may have been marked while it ran, and have taken long to stop.
         let ended = if before.phase == PodPhase::Running { now } else { mark.time.max(before.finished()) };
         let limit = if before.meta.is_deleting() { MAX_DELAY_OF_DRAIN } else { MAX_KEPT_PENDING };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     api::{Memory, Text, Time},
     policy::{
-        Authority, Facts, Finding, Method, Rule,
+        Facts, Finding, Method, Rule,
         retry::{budget, gang, method},
     },
     records::Pod,
@@ -49,8 +49,6 @@ impl<'a> Audit<'a> {
     fn method(&self, finding: &Finding, pod: &Pod, rule: &Rule) -> Result<Method, String> {
         let facts = self.facts;
         budget::check_rule(finding, rule, facts)?;
-        let has_webhook =
-            facts.access.authority != Authority::WithoutWebhooks && !facts.policy().status.are_webhooks_unreachable();
         // Its operator may have deleted it since, because it had failed.
         let mut before = pod.clone();
         if pod.details().ended_before_deletion {
@@ -62,7 +60,7 @@ impl<'a> Audit<'a> {
             Method::KeepPending if !method::can_keep_pending(pod) => {
                 Err("only a pod that its node rejects can be replaced before its operator sees it fail".into())
             }
-            _ if pod.has_ended() && !has_webhook => Err("jobwarden's webhook is not in force".into()),
+            _ if pod.has_ended() && !facts.are_webhooks_called() => Err("jobwarden's webhook is not in force".into()),
             method => Ok(method),
         }
     }

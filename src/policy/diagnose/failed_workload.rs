@@ -53,7 +53,7 @@ pub fn failure_of(facts: &Facts, end: &End) -> Finding {
             let what = format!("It failed{with}, and no pod or Event is left to say why");
             Finding::new(Cause::Unknown, end.time, Explanation::new(&what, &end.message, ""))
         });
-    let mut explanation = finding.explanation.without_log();
+    let mut explanation = finding.explanation;
     let failed_indexes = facts.workload.job_terms.as_ref().map(|terms| &terms.failed_indexes);
     if let Some(indexes) = failed_indexes.filter(|indexes| !indexes.is_empty() && !explanation.is_settled) {
         explanation = explanation.within(Context::FailedIndexes(indexes.clone()));

@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{
-    Access, Cause, Children, Observer,
+    Access, Authority, Cause, Children, Observer,
     liveness::Operator,
     progress::Reading,
     rules::{Counting, Evaluator, Policy, Streaks},
@@ -118,6 +118,10 @@ impl Facts {
 
     pub fn enforces(&self) -> bool {
         self.mode() == Mode::Enforce
+    }
+
+    pub fn are_webhooks_called(&self) -> bool {
+        self.access.authority != Authority::WithoutWebhooks && !self.policy().status.are_webhooks_unreachable()
     }
 
     /// The policy's rules, with the failures in a row that `memory` has counted.

@@ -8,9 +8,6 @@ use crate::api::Text;
 const MAX_QUOTED: usize = 700;
 const MAX_INDEX_BYTES: usize = 200;
 
-pub const READ_PREVIOUS_LOG: &str = "Read the container's previous log";
-const KEEP_LOG: &str = "Its log goes with the pod: terminationMessagePolicy: FallbackToLogsOnError keeps the end of it";
-
 /// It reads `<context>Pod "p" (container "c", node "n") <what>: <quoted>. <fix>`, less the parts that are empty.
 #[derive(Clone, Debug, Default)]
 pub struct Explanation {
@@ -52,12 +49,6 @@ impl Explanation {
     pub fn within(mut self, context: Context) -> Self {
         self.context.push(context);
         self
-    }
-
-    /// For a pod that has been deleted, or is about to be. The advice of a stored message is a part of `what`.
-    pub fn without_log(&self) -> Self {
-        let fix = if self.fix == READ_PREVIOUS_LOG { KEEP_LOG.into() } else { self.fix.clone() };
-        Self { fix, what: self.what.replace(READ_PREVIOUS_LOG, KEEP_LOG), ..self.clone() }
     }
 }
 

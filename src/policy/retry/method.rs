@@ -73,7 +73,7 @@ pub fn method_after_the_fact(finding: &Finding, pod: &Pod, facts: &Facts) -> Res
 
 /// Whether a pod that is kept `Pending` can be told from one that is: by its `status.reason`, or as an Argo step's.
 pub fn can_keep_pending(pod: &Pod) -> bool {
-    !pod.details().reason.is_empty() || !pod.details().step.is_empty()
+    !pod.details().reason.is_empty() || pod.is_argo_step()
 }
 
 fn of_another_operator(before: &Pod, failed: &Pod, owner: &Workload, facts: &Facts) -> Result<Method, String> {

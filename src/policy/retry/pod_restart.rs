@@ -9,12 +9,15 @@ pub use super::attempts::{applies_to, covering, old_pods, under_way};
 use super::{
     attempts::{self, present_attempt},
     budget::{self, granting_rule, retry_rule},
-    method,
+    gang, method,
     vanished_node::{self, Due},
 };
 use crate::{
     api::{PodRestart, Seconds, Text, Time},
-    policy::{Action, Cause, Facts, Finding, Method, Write, diagnose},
+    policy::{
+        Action, Cause, Facts, Finding, Method, Write,
+        diagnose::{self, pod::in_place::recent_failure},
+    },
     records::{Pod, PodFacts, PodPhase, Workload},
 };
 
@@ -56,6 +59,11 @@ pub fn begin(owner: &Workload, finding: &Finding, rule: &Text, facts: &Facts, no
     Some(Write::RestartPods { owner: owner.meta.clone(), mark }.for_rule(rule, finding, "to restart its pods"))
 }
 
+pub fn is_being_replaced(pod: &Pod, facts: &Facts) -> bool {
+    let is_of_earlier_attempt = facts.owner_of(pod).is_some_and(|job| gang::is_of_earlier_attempt(job, facts));
+    is_of_earlier_attempt || pod.has_retry_mark() || covering(pod, facts).is_some()
+}
+
 /// What is to be done about a controller that is about to end the workload.
 pub fn due(owner: &Workload, facts: &Facts, now: Time) -> Option<Due> {
     if budget::left(facts, now) == 0 || check(owner, facts).is_err() {
@@ -71,7 +79,8 @@ pub fn due(owner: &Workload, facts: &Facts, now: Time) -> Option<Due> {
         let Some(pod) = &it.pod else { return false };
         let was_replaced = pod.gone || pod.has_retry_mark();
         let max_age = if was_replaced { SAME_INCIDENT } else { MAX_AGE };
-        let ends_it = !owner.replaces_alone(pod) || pod.phase == PodPhase::Succeeded;
+        let ends_it =
+            !owner.replaces_alone(pod) || pod.phase == PodPhase::Succeeded || took_peers_down(it, &pods, facts, now);
         let could_matter = !was_replaced || pod.has_started_work();
         ends_it && could_matter && now < it.since + max_age && first_own.is_none_or(|own| it.began() <= own)
     };
@@ -80,6 +89,13 @@ pub fn due(owner: &Workload, facts: &Facts, now: Time) -> Option<Due> {
         return begin(owner, finding, &rule, facts, now).map(Due::Restart);
     }
     vanished_node::due(owner, &pods, facts, now, |finding, rule| begin(owner, finding, rule, facts, now))
+}
+
+/// Whether the other pods began to fail with this loss. An operator that replaces a pod by itself still counts their failures.
+fn took_peers_down(loss: &Finding, pods: &[&PodFacts], facts: &Facts, now: Time) -> bool {
+    let peers = pods.iter().map(|each| &each.pod).filter(|pod| *pod.name() != loss.pod_name());
+    let failures = peers.flat_map(|pod| facts.policy().work_of(pod)).filter_map(|it| recent_failure(it, now));
+    failures.map(|exit| exit.finished).min().is_some_and(|first| first >= loss.began())
 }
 
 /// Why a pod will not do its work, even if its phase does not show that yet. For one whose work has not succeeded.

@@ -1,11 +1,7 @@
 //! Watches a namespace's workloads of some kinds, with its pods, Events and guards, to keep a snapshot current.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use futures::StreamExt;
 use kube::runtime::watcher::Event;
 use tokio::{
     sync::mpsc::{self, UnboundedReceiver, UnboundedSender},
@@ -15,14 +11,15 @@ use tokio::{
 
 use super::live;
 use crate::{
-    cache::{Reflector, Source},
+    cache::{Reflector, Watch, feed},
     cli::{output, snapshot::Snapshot},
     client::{Cluster, Error, Progress},
-    ingest::{Slim, reading},
+    ingest::Slim,
     records::{Category, Kind, Scope},
 };
 
-const RETRY: Duration = Duration::from_secs(2);
+/// For a user who may list and not watch.
+const BETWEEN_LISTINGS: Duration = Duration::from_secs(2);
 
 enum News {
     Event(Box<Result<Event<Slim>, Error>>),
@@ -36,8 +33,7 @@ pub struct Follower {
     /// It is lent the snapshot's store for each change.
     reflector: Reflector,
     watched: BTreeSet<Kind>,
-    /// The number of each listing that is under way.
-    listings: BTreeMap<Kind, u32>,
+    being_listed: BTreeSet<Kind>,
     never_listed: BTreeSet<Kind>,
     listed_again: BTreeSet<Kind>,
     lost: BTreeSet<Kind>,
@@ -59,7 +55,7 @@ impl Follower {
         watched.retain(|kind| cluster.discovery.version(*kind).is_some());
         let ((sender, news), mut watches) = (mpsc::unbounded_channel(), JoinSet::new());
         for kind in &watched {
-            watches.spawn(watch(cluster.clone(), *kind, scope.clone(), sender.clone()));
+            watches.spawn(send_news(cluster.clone(), Watch { kind: *kind, scope: scope.clone() }, sender.clone()));
         }
         Self {
             snapshot: live::empty(&cluster),
@@ -68,7 +64,7 @@ impl Follower {
             reflector: Reflector::default(),
             never_listed: watched.clone(),
             watched,
-            listings: BTreeMap::new(),
+            being_listed: BTreeSet::new(),
             listed_again: BTreeSet::new(),
             lost: BTreeSet::new(),
             news,
@@ -78,7 +74,7 @@ impl Follower {
 
     /// Whether no watch is broken or in the middle of a listing.
     pub fn is_current(&self) -> bool {
-        self.never_listed.is_empty() && self.lost.is_empty() && self.listings.is_empty()
+        self.never_listed.is_empty() && self.lost.is_empty() && self.being_listed.is_empty()
     }
 
     /// Whether changes of this kind may have been missed, such as the last before a deletion.
@@ -121,20 +117,15 @@ impl Follower {
     }
 
     fn apply(&mut self, kind: Kind, event: Event<Slim>) {
-        let listing = self.listings.get(&kind).copied().unwrap_or(0);
-        let is_listed = matches!(event, Event::InitDone);
-        let reflector = &mut self.reflector;
-        std::mem::swap(&mut reflector.store, &mut self.snapshot.store);
-        match event {
-            Event::Init => drop(self.listings.insert(kind, reflector.begin_listing())),
-            Event::InitApply(object) => drop(object.record.map(|it| reflector.apply(it, Source::Listing(listing)))),
-            Event::InitDone => drop(reflector.sweep(kind, &self.scope, listing)),
-            Event::Apply(object) => drop(object.record.map(|it| reflector.apply(it, Source::Watch))),
-            Event::Delete(object) => drop(object.record.map(|it| reflector.remove(it))),
+        if matches!(event, Event::Init) {
+            self.being_listed.insert(kind);
         }
-        std::mem::swap(&mut reflector.store, &mut self.snapshot.store);
+        let is_listed = matches!(event, Event::InitDone);
+        std::mem::swap(&mut self.reflector.store, &mut self.snapshot.store);
+        self.reflector.take(event, &Watch { kind, scope: self.scope.clone() });
+        std::mem::swap(&mut self.reflector.store, &mut self.snapshot.store);
         if is_listed {
-            self.listings.remove(&kind);
+            self.being_listed.remove(&kind);
             if !self.never_listed.remove(&kind) {
                 self.listed_again.insert(kind);
             }
@@ -150,7 +141,7 @@ impl Follower {
     }
 
     fn failed(&mut self, kind: Kind, error: &Error) {
-        let was_listing = self.listings.remove(&kind).is_some();
+        let was_listing = self.being_listed.remove(&kind);
         // Then the next listing comes by itself.
         if !was_listing && (is_refused(error) || error.code() == Some(410)) {
             return;
@@ -164,27 +155,22 @@ impl Follower {
 }
 
 /// It ends only if the kind may not be listed from the start.
-async fn watch(cluster: Cluster, kind: Kind, scope: Scope, sender: UnboundedSender<(Kind, News)>) {
+async fn send_news(cluster: Cluster, watch: Watch, sender: UnboundedSender<(Kind, News)>) {
+    let (kind, mut was_listed) = (watch.kind, false);
     let tell = move |news| drop(sender.send((kind, news)));
-    let start = || {
-        let tell = tell.clone();
-        cluster.watcher(kind, &scope, move |progress| tell(News::Progress(progress)))
-    };
-    let (mut events, mut was_listed) = (std::pin::pin!(start()), false);
-    while let Some(event) = reading(kind, &cluster.registry, events.next()).await {
-        was_listed |= matches!(event, Ok(Event::InitDone));
-        let (has_failed, was_refused) = (event.is_err(), event.as_ref().is_err_and(is_refused));
-        tell(News::Event(event.into()));
-        if was_refused && !was_listed {
+    loop {
+        let tell_progress = tell.clone();
+        let until_refused = |event: Result<_, _>| {
+            was_listed |= matches!(event, Ok(Event::InitDone));
+            let was_refused = event.as_ref().is_err_and(is_refused);
+            tell(News::Event(event.into()));
+            !was_refused
+        };
+        feed(&cluster, &watch, move |progress| tell_progress(News::Progress(progress)), until_refused).await;
+        if !was_listed {
             return;
         }
-        // A user who may list and not watch gets one listing after another.
-        if was_refused {
-            events.set(start());
-        }
-        if has_failed {
-            sleep(RETRY).await;
-        }
+        sleep(BETWEEN_LISTINGS).await;
     }
 }
 

@@ -1,7 +1,7 @@
 //! What holds up a pod that has not ended.
 
 use super::{
-    failed::{about_output, explain_exit},
+    failed::{READ_LOG_IN_TIME, about_output, explain_exit},
     pulls, start_up,
 };
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
             signals::{self, row},
             stored_message,
         },
-        finding::explanation::READ_PREVIOUS_LOG,
     },
     records::{Container, ContainerKind, Kind, PodFacts, State, Zones},
 };
@@ -135,7 +134,7 @@ fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
     let never_ran =
         |cause: Cause| matches!(cause.class(), Class::Spec | Class::Infrastructure) && cause != Cause::HardwareFault;
     let row = exit.map(explain_exit).filter(|row| never_ran(row.cause));
-    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, READ_PREVIOUS_LOG));
+    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, READ_LOG_IN_TIME));
     let what = exit.map_or("keeps crashing".into(), |exit| format!("keeps crashing, and last {}", exit_phrase(exit)));
     // The delay doubles from ten seconds, so the earlier delays add up to ten seconds less than this one.
     let since = exit

@@ -11,7 +11,6 @@ use crate::{
             about_pod, exit_phrase, last_lines,
             signals::{self, Row, UNRECOGNISED, row},
         },
-        finding::explanation::READ_PREVIOUS_LOG,
     },
     records::{Container, ContainerKind, Exit, Pod, PodFacts, PodPhase, VOLCANO_EVICTION},
 };
@@ -21,6 +20,9 @@ const SKEW: Seconds = 2;
 /// Volcano deletes a pod right after it has said that it evicts it.
 const AFTER_EVICTION: Seconds = 60;
 const READ_LOG: &str = "Read the container's log";
+/// For a crash loop. It is still true once the pod has been deleted for that.
+pub const READ_LOG_IN_TIME: &str =
+    "Its log says why, but goes with the pod: terminationMessagePolicy: FallbackToLogsOnError keeps the end of it";
 
 /// Whether the pod's work was still going on at `time`.
 fn outlived(pod: &Pod, time: Time) -> bool {
@@ -75,7 +77,7 @@ fn ended(pod: &Arc<Pod>, what: &str, raw: &str, row: Row) -> Finding {
 /// A blocked pod that we ended has no evidence left but what we wrote.
 fn replaced_by_us(pod: &Arc<Pod>) -> Option<Finding> {
     let details = pod.details();
-    let is_retried_at_work = pod.has_started_work() && (pod.restarts_on_failure || !details.step.is_empty());
+    let is_retried_at_work = pod.has_started_work() && (pod.restarts_on_failure || pod.is_argo_step());
     let what = if is_retried_at_work {
         "failed, and is replaced"
     } else {
@@ -86,7 +88,7 @@ fn replaced_by_us(pod: &Arc<Pod>) -> Option<Finding> {
         return Some(Finding { explanation: ours.message.into(), ..replaced(Cause::named(&details.reason)?) });
     }
     if details.retry.as_ref().is_some_and(|mark| mark.reason == Cause::NoProgress.name()) {
-        let what = if details.step.is_empty() { "had hung, and its Job's pods were restarted" } else { "had hung" };
+        let what = if pod.is_argo_step() { "had hung" } else { "had hung, and its Job's pods were restarted" };
         return Some(ended(pod, what, "", row(&[], Cause::NoProgress, "")));
     }
     let exited = pod.phase == PodPhase::Failed && pod.finished().known().is_some() && !is_retried_at_work;
@@ -190,7 +192,7 @@ pub fn about_exit(pod: &Arc<Pod>, container: &Text, exit: &Exit, since: Time) ->
 pub fn about_output(pod: &Arc<Pod>, container: &Text, what: &str, exit: &Exit, row: Row, since: Time) -> Finding {
     let last = exit.last_lines.as_deref();
     let quoted = last.map(|last| &last.error).filter(|error| !error.is_empty()).unwrap_or(&exit.message);
-    let has_the_log = last.is_some_and(|last| last.is_from_log) && [READ_LOG, READ_PREVIOUS_LOG].contains(&row.fix);
+    let has_the_log = last.is_some_and(|last| last.is_from_log) && [READ_LOG, READ_LOG_IN_TIME].contains(&row.fix);
     let row = if has_the_log { row.with_fix("See its last output") } else { row };
     Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }
 }

@@ -85,3 +85,25 @@ fn an_operator_that_fails_for_any_deleted_pod_is_held_for_a_drain_and_is_not_put
         }
     }
 }
+
+#[test]
+fn a_drain_restarts_the_gang_only_if_its_operator_would_fail_it_for_the_peers_that_went_down_with_that_pod() {
+    let peer_failed_at = |seconds: i64| {
+        let mut pod = restarted("RuntimeError: Connection closed by peer", backing_off());
+        pod["status"]["containerStatuses"][0]["lastState"]["terminated"]["finishedAt"] = json!(START + seconds);
+        pod
+    };
+    let rows = [
+        ("a peer fails after the drain", peer_failed_at(1), "RestartPods"),
+        ("a peer was failing before", peer_failed_at(-3), ""),
+        ("no peer fails", json!({}), ""),
+    ];
+    for (name, master, expected) in rows {
+        let mut gang = Gang::pytorch();
+        gang.set("worker", merged(drained(running()), json!({"spec": {"restartPolicy": "OnFailure"}})));
+        gang.set("master", master);
+        gang.world.wait(2);
+        assert_eq!(gang.held(), expected, "{name}");
+        assert_eq!(gang.lead(), "", "{name}: while its operator goes on, nothing is done");
+    }
+}
