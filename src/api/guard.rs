@@ -197,6 +197,9 @@ pub struct RunRecord {
     /// When a run last succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_success: Option<Time>,
+    /// How many seconds the longest successful run that was seen took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longest_success: Option<u32>,
     /// How many runs are known to have failed since then, up to 64.
     #[serde(default)]
     pub failed: u32,

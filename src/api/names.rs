@@ -67,6 +67,8 @@ pub const DRILL_LABEL: &str = "jobwarden.dev/drill";
 /// On such a pod: what it is to do.
 pub const DRILL_ORDER: &str = "jobwarden.dev/drill-order";
 
+pub const KUEUE_TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+
 pub const POOL_LABEL: &str = "jobwarden.dev/pool";
 pub const ROLE_LABEL: &str = "jobwarden.dev/role";
 pub const BUILT_IN_LABEL: &str = "jobwarden.dev/built-in";

@@ -46,6 +46,8 @@ pub struct JobPolicySpec {
     pub sidecars: Option<Vec<String>>,
     /// When a workload that runs has hung. Absent: it is never `NoProgress`.
     pub progress: Option<ProgressSpec>,
+    /// For a CronJob or a CronWorkflow: how long it may go without a successful run before it is `Overdue`, such as `26h`. Absent: for ever.
+    pub success_within: Option<Duration>,
     /// How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload.
     pub keep_for: Option<Duration>,
     /// For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none.

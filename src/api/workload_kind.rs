@@ -49,6 +49,8 @@ pub struct WorkloadKindSpec {
     pub unstarted: Option<String>,
     /// An expression: its state, if that is one that this declaration was not written for, or else an empty string. No rule fails or parks it meanwhile.
     pub unknown_state: Option<String>,
+    /// An expression: its state, if its operator leaves that by itself within minutes, or else an empty string. After an hour in it, it is `Stalled`.
+    pub passing_state: Option<String>,
     /// An expression: what its operator says of its end or its wait. Absent: the message of its final condition.
     pub message: Option<String>,
     /// An expression: why it ended, in one word. `DeadlineExceeded` and `ValidationFailed` are understood. Absent: the reason of its final condition.

@@ -14,18 +14,14 @@ use crate::{
 };
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const KUEUE_TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub fn demands(namespace: &Text, pod: &Value) -> Demands {
     let spec = &pod["spec"];
-    let between_pods = |side: &str| spec["affinity"][side][REQUIRED].items();
-    let mut ports = kinds::containers(spec).flat_map(|(container, _)| container["ports"].items());
-    let takes_host_port = ports.any(|port| port["hostPort"].count().is_some_and(|number| number > 0));
-    let apart = between_pods("podAntiAffinity").iter().map(|term| term["topologyKey"].text());
     let spreads =
         || spec["topologySpreadConstraints"].items().iter().filter(|it| it["whenUnsatisfiable"] != "ScheduleAnyway");
     Demands {
         scheduler: spec["schedulerName"].text().or(|| DEFAULT_SCHEDULER.into()),
+        gates: spec["schedulingGates"].items().iter().map(|gate| gate["name"].text()).collect(),
         preempts_below: (spec["preemptionPolicy"] != "Never").then(|| priority(spec)),
         labels: Labels(
             spec["nodeSelector"].entries().map(|(name, value)| (name.as_str().into(), value.text())).collect(),
@@ -34,13 +30,20 @@ pub fn demands(namespace: &Text, pod: &Value) -> Demands {
         tolerations: spec["tolerations"].items().iter().map(toleration).collect(),
         requests: requests(spec),
         device_claims: devices::of_pod(namespace, pod),
-        one_for_each: apart.chain(takes_host_port.then_some(Text::EMPTY)).collect(),
+        one_for_each: one_for_each(spec).collect(),
         spread_over: spreads().map(|spread| spread["topologyKey"].text()).collect(),
         is_placed_with_others: spreads()
             .any(|it| it["minDomains"].count() > Some(1) || it["nodeAffinityPolicy"] == "Ignore")
-            || !between_pods("podAffinity").is_empty()
-            || spec["schedulingGates"].items().iter().any(|gate| gate["name"] == KUEUE_TOPOLOGY_GATE),
+            || !spec["affinity"]["podAffinity"][REQUIRED].items().is_empty()
+            || spec["schedulingGates"].items().iter().any(|gate| gate["name"] == names::KUEUE_TOPOLOGY_GATE),
     }
+}
+
+pub fn one_for_each(spec: &Value) -> impl Iterator<Item = Text> {
+    let mut ports = kinds::containers(spec).flat_map(|(container, _)| container["ports"].items());
+    let takes_host_port = ports.any(|port| port["hostPort"].count().is_some_and(|number| number > 0));
+    let apart = spec["affinity"]["podAntiAffinity"][REQUIRED].items().iter().map(|term| term["topologyKey"].text());
+    apart.chain(takes_host_port.then_some(Text::EMPTY))
 }
 
 pub fn priority(spec: &Value) -> i32 {

@@ -235,6 +235,7 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
         tolerates_loss: tolerates_loss(&pod["spec"]),
         runs_once,
         restarts_on_failure: pod["spec"]["restartPolicy"] == "OnFailure",
+        keeps_pods_away: placement::one_for_each(&pod["spec"]).next().is_some(),
         gone: false,
         ended_version: None,
         details: (details != Details::default()).then(|| Box::new(details)),

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::{
     api::{PodRestart, RestartMark, Text, Time, digest, names},
     json::{self, Json},
+    policy::diagnose::signals,
     records::{End, Kind, Labels, Meta, Progress, Remarks, Workload},
 };
 
@@ -53,6 +54,13 @@ pub fn remarks(object: &Value) -> Remarks {
         restart: restart.filter(|mark| mark.uid == metadata["uid"].str()),
         ..Remarks::default()
     }
+}
+
+/// The message of its latest condition, if that tells of an error.
+pub fn latest_error(object: &Value) -> Text {
+    let conditions = object["status"]["conditions"].items().iter();
+    let latest = conditions.max_by_key(|condition| condition["lastTransitionTime"].time());
+    latest.map(|condition| condition["message"].message()).filter(|it| signals::tells_of_error(it)).unwrap_or_default()
 }
 
 pub fn progress(kind: Kind, object: &Value) -> Progress {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Adapter, Supplement, job, template::set_roles};
 use crate::{
+    api::Text,
     json::Json,
     records::{Abilities, CronTerms, Kind, Workload},
 };
@@ -25,6 +26,9 @@ fn read(cron_job: &Value, workload: &mut Workload) {
         starting_deadline: spec["startingDeadlineSeconds"].count(),
         last_scheduled: status["lastScheduleTime"].time(),
         active: status["active"].items().iter().map(|run| run["name"].text()).collect(),
+        failed_runs_kept: (spec["jobTemplate"]["spec"]["ttlSecondsAfterFinished"].is_null())
+            .then(|| spec["failedJobsHistoryLimit"].count().unwrap_or(1)),
+        error: Text::EMPTY,
     }));
     workload.progress.last_success = status["lastSuccessfulTime"].time();
     workload.deadline = spec["jobTemplate"]["spec"]["activeDeadlineSeconds"].count();

@@ -32,6 +32,7 @@ pub struct Expressions {
     pub queued: Option<Expression>,
     pub unstarted: Option<Expression>,
     pub unknown_state: Option<Expression>,
+    pub passing_state: Option<Expression>,
     pub message: Option<Expression>,
     pub reason: Option<Expression>,
     pub refusal: Option<Expression>,
@@ -53,6 +54,7 @@ impl Expressions {
             queued: optional("queued", &spec.queued),
             unstarted: optional("unstarted", &spec.unstarted),
             unknown_state: optional("unknownState", &spec.unknown_state),
+            passing_state: optional("passingState", &spec.passing_state),
             message: optional("message", &spec.message),
             reason: optional("reason", &spec.reason),
             refusal: optional("refusal", &spec.refusal),
@@ -68,7 +70,7 @@ impl Expressions {
     fn check(&self) -> Result<(), String> {
         let of_state = [&self.succeeded, &self.failed, &self.suspended, &self.queued, &self.seen, &self.managed_by];
         let of_story = [&self.message, &self.reason, &self.refusal, &self.started_at, &self.ended_at];
-        let others = [&self.unstarted, &self.unknown_state, &self.pod_sets, &self.min_pods];
+        let others = [&self.unstarted, &self.unknown_state, &self.passing_state, &self.pod_sets, &self.min_pods];
         let all = of_state.into_iter().chain(of_story).chain(others);
         all.flatten().try_for_each(Expression::check)
     }

@@ -9,6 +9,7 @@ mod assembly;
 mod bundled;
 mod common;
 mod cron_job;
+mod cron_workflow;
 mod declaration;
 mod declared_patch;
 mod expression;

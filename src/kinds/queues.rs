@@ -54,7 +54,13 @@ pub fn kueue_workload(meta: Meta, object: &Value) -> Admission {
     let admitted = if evicted.is_none() { conditions.holding("Admitted") } else { None };
     let message = match (reserved["status"].str(), evicted) {
         ("True", Some(evicted)) => evicted["message"].message(),
-        ("True", None) => "Quota is reserved, and admission checks are pending".into(),
+        ("True", None) => match object["status"]["admissionChecks"].items().iter().find(|it| it["state"] != "Ready") {
+            Some(check) => {
+                let (name, said) = (check["name"].str(), check["message"].str());
+                format!("Quota is reserved, and admission check \"{name}\" is pending. {said}").into()
+            }
+            None => "Quota is reserved, and Kueue has yet to admit it".into(),
+        },
         _ => reserved["message"].message(),
     };
     Admission {

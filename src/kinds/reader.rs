@@ -38,8 +38,8 @@ impl Adapter {
         if let Some(supplement) = self.supplement {
             (supplement.read)(object, &mut workload);
         }
-        if argo::is_workflow(self.kind) && workload.abilities.restart != Restart::None {
-            argo::read_steps(object, &mut workload);
+        if self.kind == argo::WORKFLOW {
+            argo::read(object, &mut workload);
         }
         let needs_advice = workload.abilities.restart == Restart::None && workload.end().is_none();
         if let Some(setting) = self.spec().and_then(|spec| spec.own_retries.as_deref()).filter(|_| needs_advice) {
@@ -66,11 +66,10 @@ impl Adapter {
         remarks.minimum = self.read_pod_sets(expressions, &evaluation, object, workload)?;
         if workload.end().is_none() {
             remarks.unknown_state = evaluation.text(expressions.unknown_state.as_ref())?;
+            remarks.passing_state = evaluation.text(expressions.passing_state.as_ref())?;
             remarks.is_queued = evaluation.flag(expressions.queued.as_ref())?;
             remarks.refusal = evaluation.text(expressions.refusal.as_ref())?;
-            if remarks.is_queued || workload.suspended {
-                remarks.message = evaluation.text(expressions.message.as_ref())?;
-            }
+            remarks.message = evaluation.text(expressions.message.as_ref())?.or(|| common::latest_error(object));
         }
         self.read_abilities(expressions, object, workload)
     }

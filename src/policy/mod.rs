@@ -38,6 +38,7 @@ pub use facts::{
     access::{Access, Observer},
     attempt::Attempt,
     children::Children,
+    half_placed::HalfPlaced,
 };
 pub use finding::cause::Cause;
 use finding::{Context, Explanation, Finding, Subject};

@@ -266,9 +266,14 @@ impl Kind {
         }
     }
 
+    /// Whether it starts runs on a schedule, as a CronJob does.
+    pub fn has_runs(self) -> bool {
+        self.pod_source == PodSource::Runs
+    }
+
     /// Whether a queue such as Kueue admits the workload itself, and not its runs or its pods.
     pub fn is_queued_whole(self) -> bool {
-        self.is_guarded() && self.pod_source != PodSource::Runs
+        self.is_guarded() && !self.has_runs()
     }
 
     pub fn api_version(self, version: &str) -> String {

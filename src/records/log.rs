@@ -69,6 +69,8 @@ pub struct LastLines {
     pub lines: Text,
     /// The error among them. Empty if there is none.
     pub error: Text,
+    /// Failing that, one of the very last that is logged as an error. It is only quoted.
+    pub logged: Text,
     /// Whether that error is only the loss of a peer.
     pub is_of_victim: bool,
     pub is_from_log: bool,

@@ -11,6 +11,8 @@ pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demands {
     pub scheduler: Text,
+    /// The names of its scheduling gates.
+    pub gates: Vec<Text>,
     /// Its priority. Absent if its `preemptionPolicy` is `Never`.
     pub preempts_below: Option<i32>,
     /// Its `nodeSelector`.

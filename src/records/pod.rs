@@ -52,6 +52,8 @@ pub struct Pod {
     pub runs_once: bool,
     /// Whether its `restartPolicy` is `OnFailure`.
     pub restarts_on_failure: bool,
+    /// Whether it has a required anti-affinity or a host port.
+    pub keeps_pods_away: bool,
     /// It was deleted, and is remembered so that its end can be counted.
     pub gone: bool,
     /// The version at which the watch showed it end. Absent if it had already ended when it was listed.
@@ -249,6 +251,11 @@ impl Pod {
     /// Neither ended nor being deleted.
     pub fn is_live(&self) -> bool {
         !self.has_ended() && !self.meta.is_deleting()
+    }
+
+    /// Whether it is a batch pod that has a node.
+    pub fn holds_node_until_it_ends(&self) -> bool {
+        !self.has_ended() && !self.node.is_empty() && (self.runs_once || self.meta.owner.is_some())
     }
 
     /// A working init container counts.

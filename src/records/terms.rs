@@ -141,4 +141,8 @@ pub struct CronTerms {
     pub last_scheduled: Time,
     /// The names of the runs that its status lists as active.
     pub active: Vec<Text>,
+    /// How many failed runs are kept. Absent if a TTL may remove them sooner.
+    pub failed_runs_kept: Option<u32>,
+    /// Why its status says that no run can be started.
+    pub error: Text,
 }

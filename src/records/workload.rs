@@ -52,7 +52,7 @@ pub struct Remarks {
     pub error: Text,
     /// Whether its own status says that it waits for its turn.
     pub is_queued: bool,
-    /// What its operator says of its wait.
+    /// What its operator says of its wait, or of an error.
     pub message: Text,
     /// The API server's refusal of its pods, as its own status has it.
     pub refusal: Text,
@@ -70,8 +70,13 @@ pub struct Remarks {
     pub nodes_answered: Text,
     /// Of an Argo Workflow: those that have a pod and have not ended, in the order of their IDs.
     pub steps: Vec<Step>,
+    /// The names of its operator's own locks, such as Argo's mutexes.
+    pub locks_held: Vec<Text>,
+    pub locks_awaited: Vec<Text>,
     /// The state that its operator reports, if its kind's declaration does not know that one.
     pub unknown_state: Text,
+    /// The same, if that is one which its operator leaves within minutes.
+    pub passing_state: Text,
     /// Present if it can go on with fewer pods than it asks for.
     pub minimum: Option<Minimum>,
     /// Whether what its work prints reaches the log of none of its containers.
@@ -272,6 +277,15 @@ impl Workload {
     pub fn replaces_alone(&self, pod: &Pod) -> bool {
         let is_restartable = pod.restarts_on_failure || !pod.runs_once;
         is_restartable && self.job_terms.is_none() && !self.abilities.fails_for_any_deleted_pod
+    }
+
+    /// Whether none of its own pods can end before they all run.
+    pub fn needs_all_pods(&self) -> bool {
+        let talk_to_each_other = match &self.job_terms {
+            Some(terms) => self.indexed && terms.has_subdomain && terms.completions <= Some(self.pods_at_once()),
+            None => !self.has_pods_on_demand,
+        };
+        talk_to_each_other && self.remarks().minimum.is_none()
     }
 
     /// Whether its pods are a pipeline's steps, and can be run again.

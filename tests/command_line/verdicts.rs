@@ -52,13 +52,14 @@ fn every_reported_case_gets_its_phase_and_one_of_its_causes() {
 }
 
 #[test]
-fn every_upstream_case_gets_its_phase_its_cause_and_its_words() {
+fn every_upstream_and_blind_case_gets_its_phase_its_cause_and_its_words() {
     let is_among = |allowed: &str, found: &str| allowed == "*" || allowed.split('|').any(|each| each == found);
     let occurs = |pattern: &str, text: &str| Regex::new(&format!("(?i){pattern}")).unwrap().is_match(text);
     let mut wrong = Vec::new();
-    for row in rows_in("tests/dumps/upstream") {
+    let of = |folder| rows_in(folder).into_iter().map(move |row| (folder, row));
+    for (folder, row) in of("tests/dumps/upstream").chain(of("tests/dumps/blind")) {
         let [file, now, _, _, phases, causes, says, never, _] = &row[..] else { panic!("not nine columns: {row:?}") };
-        let (_, status) = status_in("tests/dumps/upstream", &row, now);
+        let (_, status) = status_in(folder, &row, now);
         let [phase, cause, message, output] =
             ["phase", "cause", "message", "output"].map(|field| status[field].as_str().unwrap_or_default());
         let checks = [
@@ -95,7 +96,7 @@ fn no_action_is_due_on_stale_or_foreign_evidence() {
 fn what_may_rightly_wait_is_never_stuck_however_late_we_look() {
     let may_wait = ["", "Suspended", "Queued", "WaitingForCapacity", "QuotaFull", "ManagedElsewhere", "BackingOff"];
     let mut changed = Vec::new();
-    for row in rows().iter().filter(|row| may_wait.contains(&&*row[5]) || row[5] == "Starting" && row[2] == "Job") {
+    for row in rows().iter().filter(|row| may_wait.contains(&&*row[5])) {
         let later = verdict_at(row, "2036-01-01T00:00:00Z");
         if later != verdict_at(row, &row[1]) {
             changed.push(format!("{}: {}", row[0], later.1));

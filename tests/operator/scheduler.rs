@@ -1,5 +1,7 @@
 //! `Unschedulable` against the real scheduler, on seeded pairs of a pod and empty nodes.
 
+mod between_pods;
+
 use fastrand::Rng;
 
 use super::*;

@@ -10,7 +10,9 @@ impl Scheduler {
     pub fn start(cluster: &Cluster) -> Self {
         let mut command = Command::new("setpriv");
         command.args(["--pdeathsig", "KILL"]).arg(tool("kube-scheduler").get_program());
-        command.args(["--leader-elect=false", "--secure-port=0", "--kubeconfig"]).arg(cluster.dir.join("kubeconfig"));
+        command
+            .args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kubeconfig"])
+            .arg(cluster.dir.join("kubeconfig"));
         Self(command.stderr(Stdio::null()).spawn().unwrap())
     }
 }

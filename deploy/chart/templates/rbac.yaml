@@ -54,7 +54,7 @@ rules:
   - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs, jaxjobs, paddlejobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [workflows, cronworkflows], verbs: [get, list, watch]}
   - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}

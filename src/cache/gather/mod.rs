@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Store,
-    store::family::{Guarded, Orphans, pod_name_prefix},
+    store::family::{Guarded, Orphans, is_named_after, pod_name_prefix},
 };
 use crate::{
     api::{Text, Time},
@@ -35,12 +35,10 @@ impl Store {
         let orphans = if access.observer == Observer::Operator { Orphans::Wait } else { Orphans::StandAlone };
         let guarded = self.guarded(workload, orphans).filter(|guarded| guarded.workload.meta.key == *key)?;
         let mut facts = self.gather(&guarded, access, now);
-        if key.kind == Kind::CRON_JOB {
+        if key.kind.has_runs() {
             let runs =
                 self.owned::<Workload>(key, Category::Workload).filter(|run| run.meta.belongs_to(&workload.meta));
-            facts.runs = runs
-                .map(|run| self.gather(&Guarded { workload: run, cron_job: Some(workload) }, access, now))
-                .collect();
+            facts.runs = runs.map(|run| self.gather(&Guarded::run_of(workload, run), access, now)).collect();
             facts.runs.sort_by_key(|run| run.workload.meta.created);
         }
         Some(facts)
@@ -122,7 +120,7 @@ impl Store {
     fn gather(&self, guarded: &Guarded, access: &Arc<Access>, now: Time) -> Facts {
         let (top, key) = (guarded.workload, &guarded.workload.meta.key);
         let mut facts = self.outline(guarded, access, now);
-        if key.kind != Kind::CRON_JOB {
+        if !key.kind.has_runs() {
             facts.children = Children::new(self.children_of(top));
         }
         let family: Vec<_> = facts.family().cloned().collect();
@@ -143,7 +141,7 @@ impl Store {
                     facts.pods.push(self.pod_facts(pod));
                 }
             }
-            if member.kind() == Kind::JOB && top.end().is_some_and(|end| end.failed) {
+            if !member.kind().has_runs() && top.end().is_some_and(|end| end.failed) {
                 let vanished = self.vanished_pods(member, &facts.pods);
                 facts.pods.extend(vanished);
             }
@@ -211,20 +209,22 @@ impl Store {
         self.events_about([&Meta { key: Key::cluster_scoped(Kind::NODE, name), ..Meta::default() }])
     }
 
-    /// A Job's pods of which only Events are left.
-    fn vanished_pods(&self, job: &Arc<Workload>, known: &[PodFacts]) -> Vec<PodFacts> {
-        let key = &job.meta.key;
+    /// The pods of which only Events are left.
+    fn vanished_pods(&self, owner: &Arc<Workload>, known: &[PodFacts]) -> Vec<PodFacts> {
+        let key = &owner.meta.key;
         let known: HashSet<_> = known.iter().map(|each| each.pod.name()).collect();
         let is_vanished = |pod: &&Key| {
-            !known.contains(&pod.name)
-                && self.record(pod).is_none()
-                && self.job_named_in(pod).is_some_and(|named| named.meta.key == *key)
+            let is_its_own = match key.kind == Kind::JOB {
+                true => self.job_named_in(pod).is_some_and(|named| named.meta.key == *key),
+                false => is_named_after(pod, owner),
+            };
+            is_its_own && !known.contains(&pod.name) && self.record(pod).is_none()
         };
         let recall = |pod: &Key| {
-            let owner = Some(Owner { kind: Kind::JOB, name: key.name.clone(), uid: job.meta.uid.clone() });
-            let mut meta = Meta { key: pod.clone(), owner, ..Meta::default() };
+            let reference = Some(Owner { kind: key.kind, name: key.name.clone(), uid: owner.meta.uid.clone() });
+            let mut meta = Meta { key: pod.clone(), owner: reference, ..Meta::default() };
             let mut events = self.events_about([&meta]);
-            events.retain(|event| event.first >= job.meta.created);
+            events.retain(|event| event.first >= owner.meta.created);
             meta.created = events.iter().map(|event| event.first).min()?;
             let node =
                 events.iter().map(|event| &event.node).find(|node| !node.is_empty()).cloned().unwrap_or_default();

@@ -10,12 +10,15 @@ use crate::{
     cache::Store,
     ingest::Stored,
     kinds::queues::{KUEUE_PRIORITY_CLASS, LOCAL_QUEUE, VOLCANO_POD_GROUP, VOLCANO_QUEUE},
-    policy::{Facts, Needs, Signal},
+    policy::{Facts, HalfPlaced, Needs, Signal},
     records::{
         Category, Claim, ClaimFacts, ClaimPhase, DeviceClaim, DeviceClass, DeviceFacts, DeviceRequest, Event, Key,
-        Kind, Meta, Pod, PodPhase, Queue, Reference, ResourceSlice, Scope, StorageClass, Volume,
+        Kind, Meta, Pod, PodPhase, Queue, Reference, ResourceSlice, Scope, StorageClass, Volume, Workload,
     },
 };
+
+/// Leaving some out can only hide a deadlock, and never make one up.
+const MAX_HALF_PLACED: usize = 32;
 
 impl Store {
     pub(in crate::cache) fn needs(&self, facts: &Facts) -> Needs {
@@ -33,13 +36,54 @@ impl Store {
             queues: self.queues(facts),
             priority_class: priority_class.map(|name| self.reference(Key::cluster_scoped(KUEUE_PRIORITY_CLASS, name))),
             others_cannot_start: self.others_cannot_start(facts),
+            abandoned_lock: self.abandoned_lock(facts),
+            queues_last_word: self.queues_last_word(facts),
             earlier_ends: self.earlier_ends(facts),
             ..Needs::default()
         };
         if is_turned_down {
-            self.add_nodes(&mut needs);
+            if !facts.access.hides(Kind::NODE) {
+                self.add_nodes(&mut needs);
+            }
+            needs.placed_in_namespace = self.occupancy.placed_in(namespace);
+            needs.keeping_pods_away = self.occupancy.keeping_away();
+            needs.half_placed = self.half_placed(facts);
         }
         needs
+    }
+
+    fn half_placed(&self, facts: &Facts) -> Vec<HalfPlaced> {
+        let of = |owner: &Arc<Workload>| {
+            let pods = self.owned::<Pod>(&owner.meta.key, Category::Pod);
+            HalfPlaced::of(owner, pods.filter(|pod| pod.meta.belongs_to(&owner.meta) || pod.is_tied_to(&owner.meta)))
+        };
+        let mut all: Vec<_> = facts.family().filter_map(of).take(MAX_HALF_PLACED).collect();
+        if !all.is_empty() {
+            let own: BTreeSet<_> = facts.family().map(|member| &member.meta.key).collect();
+            let others = self.occupancy.owners_of_turned_down_pods().filter(|key| !own.contains(key));
+            all.extend(others.filter_map(|key| of(self.get(key)?)).take(MAX_HALF_PLACED));
+        }
+        all
+    }
+
+    fn queues_last_word(&self, facts: &Facts) -> Option<Arc<Event>> {
+        let entry = [&facts.admission, &facts.gang].into_iter().flatten().find(|entry| !entry.admitted)?;
+        let events = self.events_about([&entry.meta]);
+        events.into_iter().rfind(|event| Signal::of(event).is_some() && event.last >= entry.requeued)
+    }
+
+    fn abandoned_lock(&self, facts: &Facts) -> Option<Text> {
+        let (key, remarks) = (&facts.workload.meta.key, facts.workload.remarks());
+        let is_held = |lock: &Text| {
+            self.all::<Workload>(key.kind, &key.scope())
+                .any(|other| other.meta.key != *key && other.remarks().locks_held.contains(lock))
+        };
+        // The holder that it names may be out of date, since only the first workload in a lock's queue is woken.
+        let is_abandoned = remarks.is_queued
+            && facts.pods().all(|pod| pod.has_ended())
+            && facts.access.sees_all(key.kind)
+            && !remarks.locks_awaited.iter().any(is_held);
+        remarks.locks_awaited.first().filter(|_| is_abandoned).cloned()
     }
 
     pub(in crate::cache) fn add_nodes(&self, needs: &mut Needs) {

@@ -185,7 +185,7 @@ impl Store {
     /// A workload with what is above it, and a CronJob with its active runs.
     fn around(&self, key: Key) -> Vec<Key> {
         let mut keys = Vec::new();
-        if key.kind == Kind::CRON_JOB {
+        if key.kind.has_runs() {
             let active = self.owned::<Workload>(&key, Category::Workload).filter(|run| run.end().is_none());
             keys.extend(active.map(|run| run.meta.key.clone()));
         }

@@ -23,7 +23,7 @@ pub struct Departed {
 impl Departed {
     pub(in crate::cache) fn add(&mut self, last: &Record) {
         let Meta { key, owner, .. } = last.meta();
-        let is_a_run = owner.as_ref().is_some_and(|owner| owner.kind == Kind::CRON_JOB);
+        let is_a_run = owner.as_ref().is_some_and(|owner| owner.kind.has_runs());
         if (key.kind.is_guarded() || key.kind == Kind::POD) && (owner.is_none() || is_a_run) {
             let now = Instant::now();
             self.records.insert(key.clone(), (now, last.clone()));

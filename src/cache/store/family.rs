@@ -16,6 +16,17 @@ pub struct Guarded<'a> {
     pub cron_job: Option<&'a Arc<Workload>>,
 }
 
+impl<'a> Guarded<'a> {
+    pub fn run_of(schedule: &'a Arc<Workload>, run: &'a Arc<Workload>) -> Self {
+        Self { workload: run, cron_job: Some(schedule).filter(|it| has_say_over_parts(it.kind())) }
+    }
+}
+
+/// A CronWorkflow is only reported on, so its runs have policies of their own, and need not wait for it to be seen.
+fn has_say_over_parts(owner: Kind) -> bool {
+    !owner.has_runs() || owner == Kind::CRON_JOB
+}
+
 /// What to make of a workload whose owner is not in the store.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Orphans {
@@ -35,6 +46,14 @@ pub fn pod_name_prefix(job: &str) -> String {
     format!("{job}-").chars().take(MAX_PREFIX).collect()
 }
 
+/// Whether a pod has a name that an operator gives: `<owner>-<role>[-<index>]`, or that of a run's only pod or a driver.
+pub fn is_named_after(pod: &Key, owner: &Workload) -> bool {
+    let Some(rest) = pod.name.strip_prefix(&format!("{}-", owner.name())) else { return false };
+    let role = rest.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');
+    ["pod", "pod-retry", "driver"].contains(&role)
+        || owner.pod_sets.iter().any(|set| set.name.eq_ignore_ascii_case(role))
+}
+
 impl Store {
     pub fn owner(&self, of: &Meta) -> Option<&Arc<Workload>> {
         self.get::<Workload>(&of.owner_key()?).filter(|owner| of.belongs_to(&owner.meta))
@@ -46,8 +65,8 @@ impl Store {
     pub fn guarded<'a>(&'a self, mut workload: &'a Arc<Workload>, orphans: Orphans) -> Option<Guarded<'a>> {
         let mut below: Vec<&Arc<Workload>> = Vec::new();
         while let Some(owner) = self.owner(&workload.meta) {
-            if owner.kind() == Kind::CRON_JOB {
-                return Some(Guarded { workload, cron_job: Some(owner) });
+            if owner.kind().has_runs() {
+                return Some(Guarded::run_of(owner, workload));
             }
             below.push(workload);
             if let Some(start) = below.iter().position(|each| each.meta.key == owner.meta.key) {
@@ -59,7 +78,8 @@ impl Store {
             }
             workload = owner;
         }
-        let waits_for_owner = workload.meta.owner.is_some() && orphans == Orphans::Wait;
+        let waits_for_owner =
+            workload.meta.owner.as_ref().is_some_and(|it| has_say_over_parts(it.kind)) && orphans == Orphans::Wait;
         (workload.kind().is_guarded() && !waits_for_owner).then_some(Guarded { workload, cron_job: None })
     }
 

@@ -7,6 +7,7 @@ mod earlier_pods;
 pub mod family;
 mod guards;
 mod logs;
+mod occupancy;
 mod retried;
 
 use std::{
@@ -25,6 +26,7 @@ use backlog::Backlog;
 use departed::Departed;
 use earlier_pods::EarlierPods;
 use guards::GuardIndex;
+use occupancy::Occupancy;
 
 /// An entry of the index. They sort so that all that one object owns of one category is one range.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +106,7 @@ pub struct Store {
     records: BTreeMap<Key, (Record, u32)>,
     links: BTreeSet<Link>,
     pub(super) earlier_pods: EarlierPods,
+    pub(super) occupancy: Occupancy,
     /// How many pods each owner has on each node.
     placements: BTreeMap<Text, BTreeMap<Key, u32>>,
     /// How many pods hold a node at each priority, with batch pods counted apart.
@@ -152,6 +155,7 @@ impl Store {
         self.links.extend(Link::all_to(&key, &record));
         if let Some(pod) = record.as_::<Pod>() {
             self.earlier_pods.add(&key, pod);
+            self.occupancy.add(pod);
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).add(node);
@@ -191,6 +195,7 @@ impl Store {
         }
         if let Some(pod) = record.as_::<Pod>() {
             self.earlier_pods.remove(key, pod);
+            self.occupancy.remove(pod);
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).remove(node);

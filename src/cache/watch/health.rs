@@ -197,6 +197,7 @@ impl Health {
         Ok(Access {
             complete: complete.into_iter().collect(),
             hidden: hidden.into_iter().collect(),
+            omits_namespaces: !self.scopes.contains(&Scope::Cluster),
             ..Access::default()
         })
     }

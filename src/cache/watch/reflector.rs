@@ -225,7 +225,7 @@ impl Reflector {
                     && (pod.phase == PodPhase::Failed || pod.has_retry_mark() || pod.details().disruption.is_some())
             }
             Record::Workload(run) => {
-                run.end().is_some() && run.meta.owner.as_ref().is_some_and(|owner| owner.kind == Kind::CRON_JOB)
+                run.end().is_some() && run.meta.owner.as_ref().is_some_and(|owner| owner.kind.has_runs())
             }
             _ => false,
         };

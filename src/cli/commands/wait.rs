@@ -143,7 +143,7 @@ async fn start(target: &Target, options: &Options, connection: &Connection) -> a
     let mut kinds = target.kinds(&cluster.registry.get())?;
     let likeliest = kinds[0];
     ensure!(
-        ![Kind::CRON_JOB, Kind::RUNNER_POOL].contains(&likeliest),
+        !likeliest.has_runs() && likeliest != Kind::RUNNER_POOL,
         "a {likeliest} never ends. Wait for a Job, such as one of its runs"
     );
     kinds.retain(|kind| cluster.discovery.version(*kind).is_some());
@@ -171,7 +171,7 @@ fn identify(follower: &Follower, key: &Key) -> anyhow::Result<Option<Meta>> {
     let (store, access) = (&follower.snapshot.store, &follower.snapshot.access);
     let departed = || store.facts_of_departed(key, access, clock::now()).map(|facts| facts.workload.meta.clone());
     let Some(meta) = store.record(key).map(|record| record.meta().clone()).or_else(departed) else { return Ok(None) };
-    if let Some(whole) = meta.owner_key().filter(|owner| owner.kind != Kind::CRON_JOB) {
+    if let Some(whole) = meta.owner_key().filter(|owner| !owner.kind.has_runs()) {
         bail!("{key} is a part of {whole}. Wait for that");
     }
     Ok(Some(meta))

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Adapter, Declaration, Supplement, cron_job, job, job_set, kubeflow, ray, train_job};
+use super::{Adapter, Declaration, Supplement, cron_job, cron_workflow, job, job_set, kubeflow, ray, train_job};
 use crate::{
     api::{Text, names},
     json::Json,
@@ -40,8 +40,13 @@ const SUPPLEMENTS: &[&Supplement] = &[
     &ray::CLUSTER,
 ];
 
-pub fn in_rust() -> [Adapter; 3] {
-    [job::adapter(), cron_job::adapter(), Adapter::in_rust(&ray::CLUSTER, Default::default(), None)]
+pub fn in_rust() -> [Adapter; 4] {
+    [
+        job::adapter(),
+        cron_job::adapter(),
+        cron_workflow::adapter(),
+        Adapter::in_rust(&ray::CLUSTER, Default::default(), None),
+    ]
 }
 
 /// Each with the name of its probe.

@@ -16,6 +16,7 @@ spec:
     object.status.jobDeploymentStatus in ['', 'Initializing', 'Waiting', 'Running', 'Retrying', 'Suspending', 'Suspended'] ? ''
     : object.status.jobDeploymentStatus == 'Complete' ? 'Complete, ' + object.status.jobStatus
     : object.status.jobDeploymentStatus
+  passingState: "[object.status.jobDeploymentStatus].filter(state, state in ['Initializing', 'Retrying', 'Suspending'])[0]"
   reason: >-
     [object.status.?reason.orValue(''), object.status.?jobStatus.orValue(''), object.status.jobDeploymentStatus]
     .filter(word, word != '')[0]

@@ -17,6 +17,8 @@ spec:
   unknownState: >-
     object.status.applicationState.state in ['SUBMITTED', 'RUNNING', 'SUBMISSION_FAILED', 'PENDING_RERUN', 'INVALIDATING',
     'SUCCEEDING', 'FAILING', 'SUSPENDING', 'SUSPENDED', 'RESUMING', 'UNKNOWN'] ? '' : object.status.applicationState.state
+  passingState: >-
+    [object.status.applicationState.state].filter(state, state in ['INVALIDATING', 'SUCCEEDING', 'SUSPENDING', 'RESUMING'])[0]
   message: object.status.applicationState.errorMessage
   refusal: >-
     object.status.applicationState.state in ['SUBMISSION_FAILED', 'PENDING_RERUN'] &&

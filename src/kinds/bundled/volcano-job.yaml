@@ -15,6 +15,7 @@ spec:
   unknownState: >-
     object.status.state.phase in ['Pending', 'Running', 'Restarting', 'Aborting', 'Aborted', 'Completing', 'Terminating']
     ? '' : object.status.state.phase
+  passingState: "[object.status.state.phase].filter(phase, phase in ['Restarting', 'Aborting', 'Completing', 'Terminating'])[0]"
   message: object.status.state.message
   reason: object.status.state.reason
   seen: object.status.state.phase != ''

@@ -15,7 +15,7 @@ use crate::{
         Action, Cause, Facts, Finding, Rule, RuleMatch, Subject, count::ends, outdated::runs, retry::budget,
         rules::Evaluator,
     },
-    records::{Deletion, Kind},
+    records::Deletion,
 };
 
 /// Each pod that is replaced triggers another reconcile, which takes the next batch.
@@ -27,7 +27,7 @@ pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: 
     let replaced: HashSet<_> = in_place.iter().map(|it| it.finding.pod_name()).collect();
     let is_moot = |it: &RuleMatch| it.rule.action == RuleAction::Retry && replaced.contains(&it.finding.pod_name());
     matches.extend(in_place.into_iter().chain(evaluator.evaluate(findings, now).into_iter().filter(|it| !is_moot(it))));
-    if facts.workload.kind() == Kind::CRON_JOB {
+    if facts.workload.kind().has_runs() {
         matches.extend(failures_in_active_runs(facts, now));
         matches.retain(is_for_the_cron_job);
     }

@@ -12,7 +12,7 @@ use crate::{
         retry::pod_restart,
         rules::Evaluator,
     },
-    records::{Kind, Pod, PodFacts, PodPhase, Workload},
+    records::{Pod, PodFacts, PodPhase, Workload},
 };
 
 /// A pod or a run that has ended, and is not in the ledger.
@@ -56,7 +56,7 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     if memory.succeeded.is_some_and(|known| succeeded > known) {
         memory.streaks.iter_mut().for_each(|streak| streak.count = 0);
     }
-    let uncounted = if workload.kind() == Kind::CRON_JOB {
+    let uncounted = if workload.kind().has_runs() {
         uncounted_runs(facts, &ledger, now)
     } else {
         uncounted_pods(facts, &ledger, memory, now)
@@ -70,7 +70,7 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     if workload.parked.is_some() || workload.end().is_some() {
         memory.streaks.clear();
     }
-    memory.succeeded = (workload.kind() != Kind::CRON_JOB && !memory.streaks.is_empty()).then_some(succeeded);
+    memory.succeeded = (!workload.kind().has_runs() && !memory.streaks.is_empty()).then_some(succeeded);
     failures
 }
 

@@ -7,11 +7,11 @@ use crate::{
         Facts, Finding, Method, Rule,
         retry::{budget, gang, memory_limit, method, pod_restart},
     },
-    records::{Kind, Pod, Protection},
+    records::{Pod, Protection},
 };
 
 pub fn of(failure: &NewFailure, audit: &mut Audit, facts: &Facts, now: Time) -> Option<ActionStatus> {
-    if facts.workload.kind() == Kind::CRON_JOB {
+    if facts.workload.kind().has_runs() {
         return None;
     }
     let pod = failure.finding.pod.as_ref()?;

@@ -3,7 +3,7 @@
 use crate::{
     api::{Memory, Seconds, Time},
     policy::{Facts, Observer},
-    records::{Kind, Pod, PodPhase, pods_at_once},
+    records::{Pod, PodPhase, pods_at_once},
 };
 
 const JUST_NOW: Seconds = 5;
@@ -15,7 +15,7 @@ pub(super) fn forget_failures(facts: &Facts, memory: &mut Memory, now: Time) {
     for streak in memory.streaks.iter_mut().filter(|streak| !streak.cause.is_empty()) {
         let is_overcome = match streak.failed_at {
             Some(time) if is_new_to_us && time + JUST_NOW < now => true,
-            Some(time) if facts.workload.kind() == Kind::CRON_JOB => has_a_later_run_at_work(facts, time),
+            Some(time) if facts.workload.kind().has_runs() => has_a_later_run_at_work(facts, time),
             Some(time) => time < facts.workload.progress.resumed || was_replaced(&streak.pod, time, facts),
             // The first release stored neither the pod nor the time.
             None => facts.runs.iter().chain([facts]).flat_map(Facts::pods).any(|pod| is_healthy(pod)),

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     api::{Clock, Memory, Parked, Phase, Time},
-    records::{End, Kind},
+    records::End,
 };
 pub use clocks::update_clocks;
 use cron::run_record::{self, Runs};
@@ -134,7 +134,7 @@ impl Findings<'_> {
     }
 
     fn under_way(&mut self, facts: &Facts, tally: &Tally, now: Time) {
-        let Blockers { mut findings, mut running, mut wake } = if facts.workload.kind() == Kind::CRON_JOB {
+        let Blockers { mut findings, mut running, mut wake } = if facts.workload.kind().has_runs() {
             cron::blockers_of_runs(facts, &self.resources, &mut self.memory, now)
         } else {
             workload::blockers(facts, &self.resources, &tally.failures, &mut self.memory, now)

@@ -1,6 +1,7 @@
 //! Why a workload failed.
 
 use super::{
+    last_words,
     message::{about_pod, stored_message},
     pod::{
         blocked::blocked_pod,
@@ -28,53 +29,51 @@ pub fn our_failure(end: &End) -> Option<(&str, Finding)> {
 }
 
 fn is_past_deadline(facts: &Facts) -> bool {
-    facts.family().filter_map(|workload| workload.end()).any(|end| end.reason.contains("DeadlineExceeded"))
+    facts
+        .family()
+        .filter_map(|workload| workload.end())
+        .any(|end| end.reason.contains("DeadlineExceeded") || end.message.ends_with("it belongs to has timed out."))
 }
 
 pub fn failure_of(facts: &Facts, end: &End) -> Finding {
     let found = match our_failure(end) {
         Some((_, finding)) => Some(finding),
         None if is_past_deadline(facts) => Some(deadline(facts, end)),
-        None if end.reason == "ValidationFailed" => Some(Finding::new(
-            Cause::PodsRefused,
-            end.time,
-            Explanation::new("Its operator refused the spec", &end.message, "Correct it"),
-        )),
+        None if end.reason == "ValidationFailed" => {
+            let row = last_words::missing_reference(end).unwrap_or(signals::row(&[], Cause::PodsRefused, "Correct it"));
+            Some(Finding::new(
+                row.cause,
+                end.time,
+                Explanation::new("Its operator refused the spec", &end.message, row.fix),
+            ))
+        }
         None => last_attempt(facts),
     };
     let is_known = |finding: &Finding| finding.cause != Cause::Unknown;
     let finding = settled(facts)
         .or(found.clone().filter(is_known))
         .or_else(|| from_history(facts, end))
-        .or_else(|| by_last_words(facts))
-        .or(found)
+        .or_else(|| last_words::failure(facts))
+        .or(found.filter(|it| {
+            it.pod.as_ref().is_none_or(|pod| pod.phase != PodPhase::Vanished) || facts.workload.job_terms.is_some()
+        }))
         .unwrap_or_else(|| {
             let with = if end.reason.is_empty() { String::new() } else { format!(" with {}", end.reason) };
-            let what = format!("It failed{with}, and no pod or Event is left to say why");
+            let what = format!("It failed{with}, and no pod is left to say why");
             Finding::new(Cause::Unknown, end.time, Explanation::new(&what, &end.message, ""))
         });
     let mut explanation = finding.explanation;
+    if finding.cause == Cause::Unknown && !explanation.is_settled {
+        let said = [Some(end.message.clone()), last_words::latest_error(facts), last_words::latest_warning(facts)];
+        said.iter().flatten().for_each(|more| explanation.quote_too(more));
+    } else if last_words::was_told_to_stop(end) && our_failure(end).is_none() && !explanation.is_settled {
+        explanation = explanation.within(Context::ToldToStop(end.message.clone()));
+    }
     let failed_indexes = facts.workload.job_terms.as_ref().map(|terms| &terms.failed_indexes);
     if let Some(indexes) = failed_indexes.filter(|indexes| !indexes.is_empty() && !explanation.is_settled) {
         explanation = explanation.within(Context::FailedIndexes(indexes.clone()));
     }
     Finding { failed: true, since: finding.since.or(end.time), explanation, ..finding }
-}
-
-/// Some operators give up on a pod that is refused or cannot start, and keep only its error.
-fn by_last_words(facts: &Facts) -> Option<Finding> {
-    facts.family().filter_map(|member| member.end()).filter(|end| end.failed).find_map(|end| {
-        let row = match end.reason.as_str() {
-            reason if reason.contains("ImagePull") => signals::pull_error(&end.message)?,
-            "CreateContainerConfigError" => signals::lookup(signals::CONFIG, &end.message)?,
-            _ if end.message.contains("pods \"") && end.message.contains(" is forbidden: ") => {
-                refusal::explain(&end.message)
-            }
-            _ => return None,
-        };
-        let message = Explanation::new("Its operator gave up on a pod", &end.message, row.fix);
-        (row.cause != Cause::Unknown && !row.cause.is_waiting()).then(|| Finding::new(row.cause, end.time, message))
-    })
 }
 
 /// What the guard last showed, without its pod.
@@ -128,7 +127,10 @@ fn deadline(facts: &Facts, end: &End) -> Finding {
         Some(blocker) => blocker.within(Context::DeadlinePassed),
         None => {
             let fix = match facts.memory().delay_until(end.time) {
-                0 => "Raise activeDeadlineSeconds, or make the work shorter".into(),
+                0 if facts.family().any(|member| member.deadline.is_some() || member.job_terms.is_some()) => {
+                    "Raise activeDeadlineSeconds, or make the work shorter".into()
+                }
+                0 => "Allow it more time, or make the work shorter".into(),
                 delay => format!(
                     "For {} of that time, jobwarden's back-off or its change to a pod kept that pod waiting",
                     human(delay.into())

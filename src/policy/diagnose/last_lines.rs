@@ -18,6 +18,8 @@ const MAX_LINES_AFTER: usize = 3;
 const KILLED_OR_TERMINATED: [i32; 2] = [137, 143];
 const MAX_LINES: usize = 30;
 const LINES_WITHOUT_ERROR: usize = 10;
+const EARLIER_ERRORS: usize = 3;
+const MAX_EARLIER_BYTES: usize = 300;
 const MAX_LINE_BYTES: usize = 500;
 const MAX_BYTES: usize = 2048;
 const TRACEBACK: &str = "Traceback (most recent call last)";
@@ -50,12 +52,20 @@ static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)nccl(System|UnhandledCuda)Error|unhandled (cuda|system) error|unspecified launch failure|CalledProcessError|Process(Exited|Raised)Exception|DataLoader worker .* exited unexpectedly",
     )
 });
+/// What a library logs before it returns such an error.
+static DETAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r" NCCL WARN "));
+/// A line that is logged as an error, in no form that we know better.
+static LOGGED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(ERROR|FATAL|FAIL|FAILED|CRITICAL|SEVERE|PANIC)\b|\[error\]|(?i:^([\w./-]+: )*(fatal )?(error|fatal)[:\[ ]|: (fatal )?error: |level.{1,3}(error|fatal))|^[EF]\d{4} |Permission denied|No such file or directory",
+    )
+});
 static CHAIN: LazyLock<Regex> =
     LazyLock::new(|| pattern("^The above exception was the direct cause|^During handling of the above exception"));
 /// A part of a stack, or the advice after an error.
 static TRACE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\s|^$|^Traceback \(|^frame #|^goroutine \d|^([\w./-]+\.[\w.*()\[\]]+|panic)\(.*\)$|^created by |^\[signal |^Exception raised from|^terminate called|^Last error:|CUDA_LAUNCH_BLOCKING|TORCH_USE_CUDA_DSA|^CUDA kernel errors might|^Search for `",
+        r" NCCL INFO |^\s|^$|^Traceback \(|^frame #|^goroutine \d|^([\w./-]+\.[\w.*()\[\]]+|panic)\(.*\)$|^created by |^\[signal |^Exception raised from|^terminate called|^Last error:|CUDA_LAUNCH_BLOCKING|TORCH_USE_CUDA_DSA|^CUDA kernel errors might|^Search for `",
     )
 });
 /// What programs write on their way out.
@@ -78,6 +88,7 @@ enum Role {
     Known,
     Error,
     Vague,
+    Detail,
     LossOfPeer,
     Chain,
     Trace,
@@ -91,6 +102,7 @@ impl Role {
         let rows = [
             (&LOSS_OF_PEER, Self::LossOfPeer),
             (&VAGUE, Self::Vague),
+            (&DETAIL, Self::Detail),
             (&EXCEPTION, Self::Error),
             (&CHAIN, Self::Chain),
             (&TRACE, Self::Trace),
@@ -121,8 +133,7 @@ pub fn of_exit(output: &str, code: i32) -> Option<LastLines> {
     let lines = if end > 0 { &all[..end] } else { &all[..] };
     let roles: Vec<_> = lines.iter().map(|line| Role::of(line)).collect();
     let Some(at) = deciding_error(&roles, max_lines_after) else {
-        let last = shortened(&lines[lines.len().saturating_sub(LINES_WITHOUT_ERROR)..]);
-        return (!last.is_empty()).then(|| LastLines { lines: last, ..LastLines::default() });
+        return without_deciding_error(lines, max_lines_after);
     };
     let before = roles[..at].iter().rev().take_while(|role| **role == Role::Trace).count();
     let start = (at - before..at).rfind(|line| lines[*line].contains(TRACEBACK)).unwrap_or(at);
@@ -137,7 +148,24 @@ pub fn of_exit(output: &str, code: i32) -> Option<LastLines> {
             .map(|count| lines[at + count]),
     );
     let (error, is_of_victim) = (RANK.replace(lines[at], "").as_ref().into(), roles[at] == Role::LossOfPeer);
-    Some(LastLines { lines: shortened(&kept), error, is_of_victim, is_from_log: false })
+    Some(LastLines { lines: shortened(&kept, MAX_BYTES), error, is_of_victim, ..LastLines::default() })
+}
+
+/// The last lines, after the last few errors before them. A script may go on cleaning up for long after its error.
+fn without_deciding_error(lines: &[&str], max_lines_after: usize) -> Option<LastLines> {
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LINES_WITHOUT_ERROR));
+    let is_error = |line: &&&str| LOGGED.is_match(line) || matches!(Role::of(line), Role::Error | Role::Known);
+    // So indented they pass for a traceback's source code, and give no cause when the guard's copy is read again.
+    let errors = earlier.iter().rev().filter(is_error).take(EARLIER_ERRORS);
+    let mut errors: Vec<_> =
+        errors.map(|line| format!("    {}", Text::abridge(line.trim(), MAX_EARLIER_BYTES))).collect();
+    errors.reverse();
+    let before =
+        if errors.is_empty() { String::new() } else { format!("Earlier errors:\n{}\n    ...\n", errors.join("\n")) };
+    let kept = Text::message(&(before.clone() + &shortened(last, MAX_BYTES - before.len())));
+    let logged = last.iter().rev().take(max_lines_after + 1).find(|line| LOGGED.is_match(line));
+    let logged = logged.map(|line| Text::message(line)).unwrap_or_default();
+    (!kept.is_empty()).then(|| LastLines { lines: kept, logged, ..LastLines::default() })
 }
 
 /// The first line of the epilogue that has this one in it.
@@ -165,8 +193,14 @@ fn deciding_error(roles: &[Role], max_lines_after: usize) -> Option<usize> {
             _ if so_far == Some(Role::Error) && !is_chained => break,
             Role::Known => return Some(at),
             Role::Error if so_far != Some(Role::Error) => (best, is_chained, ordinary) = (Some(at), false, 0),
-            Role::LossOfPeer if matches!(so_far, None | Some(Role::Vague)) => (best, ordinary) = (Some(at), 0),
+            Role::LossOfPeer if matches!(so_far, None | Some(Role::Vague | Role::Detail)) => {
+                (best, ordinary) = (Some(at), 0)
+            }
             Role::Vague if so_far.is_none() => (best, ordinary) = (Some(at), 0),
+            Role::Detail if matches!(so_far, None | Some(Role::Vague | Role::Detail)) => {
+                (best, ordinary) = (Some(at), 0)
+            }
+            Role::Detail => {}
             Role::Error | Role::LossOfPeer | Role::Vague => (is_chained, ordinary) = (false, 0),
         }
     }
@@ -174,13 +208,13 @@ fn deciding_error(roles: &[Role], max_lines_after: usize) -> Option<usize> {
 }
 
 /// The last of them that there is room for.
-fn shortened(lines: &[&str]) -> Text {
+fn shortened(lines: &[&str], room: usize) -> Text {
     let mut bytes = 0;
     let abridged = lines.iter().rev().take(MAX_LINES).map(|line| Text::abridge(line, MAX_LINE_BYTES));
     let mut kept: Vec<_> = abridged
         .take_while(|line| {
             bytes += line.len() + 1;
-            bytes <= MAX_BYTES
+            bytes <= room
         })
         .collect();
     kept.reverse();

@@ -2,6 +2,7 @@
 
 mod failed_workload;
 pub mod last_lines;
+pub mod last_words;
 mod message;
 pub mod node_fit;
 mod obstacle;

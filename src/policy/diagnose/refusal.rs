@@ -107,11 +107,8 @@ fn is_limit_of_a_webhook(message: &str, facts: &Facts) -> bool {
 /// A refusal as a finding, unless what caused it is gone.
 pub fn of_message(message: &str, since: Time, facts: &Facts) -> Option<Finding> {
     let row = if is_limit_of_a_webhook(message, facts) { BY_A_WEBHOOK } else { explain(message) };
-    let what = if facts.workload.kind() == Kind::CRON_JOB {
-        "Its next run cannot be created"
-    } else {
-        "Its pods cannot be created"
-    };
+    let what =
+        if facts.workload.kind().has_runs() { "Its next run cannot be created" } else { "Its pods cannot be created" };
     let text = Explanation::new(what, without_lead(message), row.fix);
     let finding = Finding { raw: Text::message(message), ..Finding::new(row.cause, since, text) };
     (!is_lifted(row.cause, message, &facts.limits, &facts.access)).then_some(finding)

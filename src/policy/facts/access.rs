@@ -27,6 +27,8 @@ pub struct Access {
     pub complete: BTreeSet<Kind>,
     /// The kinds that exist but could not be read.
     pub hidden: BTreeSet<Kind>,
+    /// Whether some namespaces are known to be out of sight. A dump does not say.
+    pub omits_namespaces: bool,
     /// Of the API server, such as 34 for Kubernetes 1.34. A dump does not say.
     pub minor_version: Option<u32>,
     /// Whether the caller asks for containers' logs at all.

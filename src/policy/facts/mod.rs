@@ -3,6 +3,7 @@
 pub mod access;
 pub mod attempt;
 pub mod children;
+pub mod half_placed;
 pub mod ledger;
 pub mod peers;
 pub mod pods;
@@ -26,6 +27,7 @@ use crate::{
     },
 };
 use attempt::Attempt;
+use half_placed::HalfPlaced;
 pub use ledger::{Entry, Ledger};
 
 #[derive(Clone, Debug, Default)]
@@ -87,6 +89,15 @@ pub struct Needs {
     pub priority_class: Option<Reference<Bare>>,
     /// Whether another workload's pod fails to start on a node where one of its own does.
     pub others_cannot_start: bool,
+    /// With `nodes`: how many batch pods hold a node in its namespace, and how many anywhere keep other pods away.
+    pub placed_in_namespace: u32,
+    pub keeping_pods_away: u32,
+    /// The owners that hold room while they wait for more, if one of its own does.
+    pub half_placed: Vec<HalfPlaced>,
+    /// The latest Event that says why its entry in a queue or its PodGroup is not let in.
+    pub queues_last_word: Option<Arc<Event>>,
+    /// A lock that it waits for, and that no other workload holds.
+    pub abandoned_lock: Option<Text>,
     /// The Events that tell how earlier pods ended, where a present pod has reused the name.
     pub earlier_ends: Vec<Arc<Event>>,
 }
@@ -132,7 +143,7 @@ impl Facts {
                 earlier_runs: self.earlier_runs(cron_job, status.as_deref()),
                 parked_by: cron_job.parked.as_ref().map(|parked| parked.rule.clone()),
             },
-            None if self.workload.kind() == Kind::CRON_JOB => Counting::Runs,
+            None if self.workload.kind().has_runs() => Counting::Runs,
             None => Counting::Pods,
         };
         Evaluator::new(policy, Streaks::load(policy, memory, self.workload.revision_number()), counting, self.kinds())

@@ -36,6 +36,7 @@ causes! {
     QueueMisconfigured: Spec,
     VolumeUnavailable: Spec,
     Unschedulable: Spec,
+    Deadlocked: Spec,
     ScheduleInvalid: Spec,
     WebhookUnavailable: Infrastructure,
     NodeCannotStartPod: Infrastructure,
@@ -56,10 +57,13 @@ causes! {
     NoProgress: Application,
     ExitedNonZero: Application,
     DeadlineExceeded: Application,
+    Overrunning: Application,
     OperatorUnresponsive: Infrastructure,
     SchedulerUnresponsive: Infrastructure,
     ScheduleMissed: Infrastructure,
     #[default] Unknown: Unknown,
+    Stalled: Unknown,
+    Overdue: Application,
     ManagedElsewhere: Waiting,
     Suspended: Waiting,
     Queued: Waiting,
@@ -96,6 +100,10 @@ impl Cause {
                 | SchedulerUnresponsive
                 | ScheduleMissed
                 | NoProgress
+                | Deadlocked
+                | Stalled
+                | Overrunning
+                | Overdue
         )
     }
 

@@ -1,12 +1,18 @@
 //! The parts of a finding's message. They become a sentence only where one is stored: in a status, an Event or a mark.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::LazyLock};
+
+use regex::Regex;
 
 use crate::api::Text;
 
 /// The most of what Kubernetes said that goes into our message.
 const MAX_QUOTED: usize = 700;
 const MAX_INDEX_BYTES: usize = 200;
+
+/// These would push the error out of what is quoted.
+static JAVA_FRAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[ \n]+at [A-Za-z0-9_$./<>]+\([A-Za-z0-9_$.: ]*\)").expect("it is a valid pattern"));
 
 /// It reads `<context>Pod "p" (container "c", node "n") <what>: <quoted>. <fix>`, less the parts that are empty.
 #[derive(Clone, Debug, Default)]
@@ -37,13 +43,26 @@ pub enum Context {
     FailedIndexes(Text),
     DeadlinePassed,
     Stopping,
+    ToldToStop(Text),
     Remade,
     NotReplaced,
+    PodRunsOn,
+    Unchanged,
 }
 
 impl Explanation {
     pub fn new(what: impl Into<String>, quoted: &str, fix: impl Into<Cow<'static, str>>) -> Self {
         Self { what: what.into(), quoted: quoted.into(), fix: fix.into(), ..Self::default() }
+    }
+
+    /// Adds to what it quotes, unless it has that already.
+    pub fn quote_too(&mut self, more: &str) {
+        // An Event often repeats a status, after its reason.
+        let gist = more.split_once(": ").map_or(more, |(_, rest)| rest).trim_end_matches(['.', ' ']);
+        if !self.quoted.contains(gist) && !self.what.contains(gist) {
+            let stop = if self.quoted.is_empty() { "" } else { ". " };
+            self.quoted = format!("{}{stop}{more}", self.quoted.trim_end_matches(['.', ' ']));
+        }
     }
 
     pub fn within(mut self, context: Context) -> Self {
@@ -68,7 +87,7 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.context.iter().rev().try_for_each(|context| context.fmt(f))?;
         self.place.iter().try_for_each(|place| place.fmt(f))?;
-        let quoted = self.quoted.replace('\n', " ");
+        let quoted = JAVA_FRAME.replace_all(&self.quoted, "").replace('\n', " ");
         let quoted = Text::abridge(quoted.trim_end_matches(['.', ' ']), MAX_QUOTED);
         let colon = if quoted.is_empty() { "" } else { ": " };
         let stop = if self.fix.is_empty() { "" } else { ". " };
@@ -97,7 +116,12 @@ impl fmt::Display for Context {
             Self::FailedIndexes(all) => write!(f, "These indexes failed: {}. ", Text::abridge(all, MAX_INDEX_BYTES)),
             Self::DeadlinePassed => write!(f, "Its deadline passed while it was blocked. "),
             Self::Stopping => write!(f, "It was told to stop, and what it runs on its way out is blocked. "),
+            Self::ToldToStop(said) => write!(f, "Someone told it to stop ({}). ", Text::abridge(said, MAX_INDEX_BYTES)),
             Self::Remade => write!(f, "A pod is made again and again, and fails the same way each time. "),
+            Self::PodRunsOn => {
+                write!(f, "A container has failed, and is not retried while the rest of its pod runs on. ")
+            }
+            Self::Unchanged => write!(f, "Nothing has changed for over an hour. "),
             Self::NotReplaced => write!(f, "Its operator has neither replaced a failed pod nor failed the workload. "),
         }
     }

@@ -71,7 +71,7 @@ impl Report {
 
 fn name_of(facts: &Facts) -> Text {
     let meta = &facts.workload.meta;
-    let cron_job = meta.owner_key().filter(|owner| owner.kind == Kind::CRON_JOB);
+    let cron_job = meta.owner_key().filter(|owner| owner.kind.has_runs());
     cron_job.as_ref().unwrap_or(&meta.key).to_string().into()
 }
 

@@ -61,6 +61,7 @@ pub struct Policy {
     pub stuck_after: Seconds,
     /// How long its guards outlive their workloads.
     pub keep_for: Option<Seconds>,
+    pub success_within: Option<Seconds>,
     pub rules: Vec<Rule>,
     pub progress: Option<Arc<ProgressTerms>>,
     pub(super) selector: LabelSelector,
@@ -148,6 +149,8 @@ impl Policy {
         self.stuck_after =
             Duration::field(spec.stuck_after.as_ref(), "spec.stuckAfter")?.unwrap_or(DEFAULT_STUCK_AFTER);
         self.keep_for = Duration::field(spec.keep_for.as_ref(), "spec.keepFor")?.filter(|length| *length > 0);
+        let success_within = Duration::field(spec.success_within.as_ref(), "spec.successWithin")?;
+        self.success_within = success_within.filter(|length| *length > 0);
         let budget = spec.max_free_retries.map(u32::try_from).transpose();
         self.max_free_retries = budget.map_err(|_| "spec.maxFreeRetries: it is negative")?;
         self.sidecars = spec.sidecars;

@@ -2,6 +2,7 @@
 
 mod act;
 mod bad_nodes;
+mod carry_over;
 mod count;
 mod detect;
 mod harm;

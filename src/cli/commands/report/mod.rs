@@ -112,7 +112,7 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     workloads
         .retain(|each| !each.is_of_pod() || each.workload.labels.get(JOB_UID).is_none_or(|uid| !counted.contains(uid)));
     for list in [&mut workloads, &mut deleted] {
-        list.retain(|each| ![Kind::CRON_JOB, Kind::RUNNER_POOL].contains(&each.workload.kind()));
+        list.retain(|each| !each.workload.kind().has_runs() && each.workload.kind() != Kind::RUNNER_POOL);
         list.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
     }
     let evidence = Evidence::of(&workloads, &deleted, &snapshot, &scope);

@@ -58,7 +58,7 @@ impl Follower {
             watches.spawn(send_news(cluster.clone(), Watch { kind: *kind, scope: scope.clone() }, sender.clone()));
         }
         Self {
-            snapshot: live::empty(&cluster),
+            snapshot: live::empty(&cluster, &scope),
             cluster,
             scope,
             reflector: Reflector::default(),

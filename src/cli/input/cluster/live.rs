@@ -25,7 +25,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// `may_be_new` says that the namespace need not exist yet.
 pub async fn read(cluster: &Cluster, scope: &Scope, may_be_new: bool) -> anyhow::Result<Snapshot> {
-    let (registry, mut snapshot) = (cluster.registry.get(), empty(cluster));
+    let (registry, mut snapshot) = (cluster.registry.get(), empty(cluster, scope));
     list(&mut snapshot, cluster, scope, registry.listed().collect()).await?;
     if let Scope::Namespace(name) = scope
         && snapshot.store.namespace(name).is_none()
@@ -62,11 +62,12 @@ pub async fn add_node_events(snapshot: &mut Snapshot, cluster: &Cluster, scope: 
 }
 
 /// It knows that there are no objects of the kinds that the cluster does not serve.
-pub fn empty(cluster: &Cluster) -> Snapshot {
+pub fn empty(cluster: &Cluster, scope: &Scope) -> Snapshot {
     let (registry, mut snapshot) = (cluster.registry.get(), Snapshot::default());
     snapshot.access = Arc::new(Access {
         observer: Observer::Snapshot,
         complete: registry.listed().filter(|kind| cluster.discovery.version(*kind).is_none()).collect(),
+        omits_namespaces: *scope != Scope::Cluster,
         minor_version: cluster.discovery.minor_version(),
         ..Access::default()
     });

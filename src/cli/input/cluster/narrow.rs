@@ -11,7 +11,7 @@ use crate::{
     cli::snapshot::Snapshot,
     client::{Cluster, Error},
     ingest::Record,
-    policy::{self, Signal},
+    policy::{self, Signal, diagnose::signals},
     records::{Category, Event, Key, Kind, Node, Pod, PodPhase, Scope, Workload},
 };
 
@@ -57,7 +57,7 @@ impl Reader<'_> {
 
 /// `None` if the verdict may rest on other workloads, so that the whole namespace has to be read.
 pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Snapshot>> {
-    let mut reader = Reader { cluster, scope: key.scope(), snapshot: live::empty(cluster) };
+    let mut reader = Reader { cluster, scope: key.scope(), snapshot: live::empty(cluster, &key.scope()) };
     if !key.name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)) {
         return Ok(None);
     }
@@ -80,6 +80,7 @@ pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Sna
     // Under `manualSelector` its pods lack the label. Of pods that are gone, only Events with unknown names are left.
     if pods.len() < (job.progress.active as usize).saturating_add(job.progress.failed as usize)
         || pods.is_empty() && job.end().is_some_and(|end| end.failed)
+        || pods.iter().any(|pod| pod.is_turned_down() && (job.needs_all_pods() || is_kept_off_by_pods(pod)))
     {
         return Ok(None);
     }
@@ -89,6 +90,10 @@ pub async fn read_job(cluster: &Cluster, key: &Key) -> anyhow::Result<Option<Sna
     live::observe_operators(&mut reader.snapshot, cluster).await?;
     let is_late = reader.snapshot.facts(key).is_none_or(|facts| policy::may_wait_for_backlog(&facts));
     Ok((!is_late || job.end().is_some()).then_some(reader.snapshot))
+}
+
+fn is_kept_off_by_pods(pod: &Pod) -> bool {
+    pod.details().unschedulable.as_ref().is_some_and(|note| signals::KeptOff::of(&note.message).nodes() > 0)
 }
 
 async fn read_surroundings(reader: &mut Reader<'_>, job: &Workload) -> anyhow::Result<()> {

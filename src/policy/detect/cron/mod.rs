@@ -1,5 +1,7 @@
 //! What holds up a CronJob: the findings of its active runs, worst first, or else why it starts no run.
 
+mod no_success;
+mod past_runs;
 mod replaced_runs;
 pub mod run_record;
 mod schedule;
@@ -72,6 +74,15 @@ pub fn blockers_of_runs(facts: &Facts, resources: &EffectiveResources, memory: &
         }));
     }
     replaced_runs::carry_over(&mut result, facts, memory, resumed, now);
+    // What blocks a run now comes before how the earlier ones went.
+    let is_blocked = result.findings.iter().any(|finding| !finding.cause.is_waiting());
+    let mut without_success = no_success::findings(facts, memory, resumed, &mut result.wake, now);
+    without_success.retain(|finding| !is_blocked || finding.cause == Cause::Overdue);
+    let wait = result.findings.iter().find(|finding| finding.cause.is_waiting() && !finding.cause.is_routine());
+    if let Some((overrun, wait)) = without_success.iter_mut().find(|it| it.cause == Cause::Overrunning).zip(wait) {
+        overrun.explanation.fix = wait.explanation.to_string().into();
+    }
+    result.findings.append(&mut without_success);
     let stuck_after = facts.policy().stuck_after;
     if result.running {
         result.findings.retain(|finding| !finding.cause.is_routine());

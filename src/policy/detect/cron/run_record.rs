@@ -1,9 +1,9 @@
 //! How a CronJob's latest runs went: its last success, and the runs that have failed or were skipped since.
 
-use super::timetable::Timetable;
+use super::{past_runs::PastRuns, timetable::Timetable};
 use crate::{
     api::{Memory, RunRecord, Seconds, Time},
-    policy::{Cause, Context, Facts, Finding, diagnose::failure_of, facts::Ledger},
+    policy::{Cause, Facts, Finding, Subject},
 };
 
 /// Counting stops here, since each skipped run costs a write of the guard.
@@ -26,36 +26,23 @@ pub fn run_record(facts: &Facts, shown: Option<&Finding>, memory: &Memory, now: 
     facts.workload.cron_terms.as_ref()?;
     let mut runs = Runs::default();
     add_skipped(&mut runs, facts, shown, memory, now);
-    add_failed(&mut runs, facts, memory);
+    add_failed(&mut runs, facts, shown, memory);
     Some(runs)
 }
 
-fn add_failed(runs: &mut Runs, facts: &Facts, memory: &Memory) {
-    let stored = facts.previous.as_ref().and_then(|status| status.runs.as_deref());
-    let ended = facts.runs.iter().filter_map(|run| Some((run, run.workload.end()?)));
-    let successes = ended.clone().filter(|(_, end)| !end.failed).map(|(_, end)| end.time);
-    let remembered = stored.and_then(|record| record.last_success);
-    let last_success = successes.chain(remembered).fold(facts.workload.progress.last_success, Time::max);
-    runs.record.last_success = last_success.known();
-    // Runs that were deleted before the guard was made are not known.
-    let failed = Ledger::load(memory).count_after(last_success);
-    let last = ended.filter(|(_, end)| end.time > last_success).max_by_key(|(_, end)| end.time);
-    let failure = last.map(|(run, end)| (run.workload.name(), failure_of(run, end)));
-    runs.record.failure_cause = match (&failure, stored) {
-        (Some((_, finding)), _) => finding.cause.into(),
-        (None, Some(stored)) if failed > 0 && !stored.failure_cause.is_empty() => stored.failure_cause.clone(),
-        _ => return,
-    };
-    runs.record.failed = failed.max(1) as u32;
+fn add_failed(runs: &mut Runs, facts: &Facts, shown: Option<&Finding>, memory: &Memory) {
+    let PastRuns { last_success, longest_success, failed, last_failure } = PastRuns::of(facts, memory);
+    (runs.record.last_success, runs.record.longest_success) = (last_success.known(), longest_success);
+    let Some(failure) = last_failure else { return };
+    (runs.record.failed, runs.record.failure_cause) = (failed, failure.cause.into());
     let in_a_row =
         if failed > 1 { format!("At least its last {failed} runs failed") } else { "Its last run failed".into() };
     let before =
         last_success.known().map_or("none has succeeded".into(), |time| format!("one last succeeded at {time}"));
     runs.sentences.push(format!("{in_a_row}, and {before}"));
-    runs.sentences.push(match failure {
-        Some((run, finding)) => finding.explanation.within(Context::Run(run.clone())).to_string(),
-        None => format!("The last cause was {}", runs.record.failure_cause),
-    });
+    if !shown.is_some_and(|shown| shown.subject == Subject::EarlierRun && shown.cause == failure.cause) {
+        runs.sentences.push(failure.explanation.to_string());
+    }
 }
 
 fn add_skipped(runs: &mut Runs, facts: &Facts, shown: Option<&Finding>, memory: &Memory, now: Time) -> Option<()> {

@@ -9,7 +9,7 @@ use crate::{
         Cause, Context, Explanation, Facts, Finding, Signal, Subject,
         diagnose::{PATIENCE, blocked_pod},
     },
-    records::{CronTerms, Event},
+    records::{CronTerms, Event, Kind},
 };
 
 /// `quiet_since` is when its last run began or ended, or it was last resumed.
@@ -29,6 +29,15 @@ pub fn trouble(facts: &Facts, quiet_since: Time, now: Time) -> Option<Finding> {
         let message = Explanation::new("Its schedule never yields a run", raw, "Correct its schedule or its timeZone");
         Finding { raw: raw.into(), not_before: since, ..Finding::new(Cause::ScheduleInvalid, since, message) }
     };
+    if !terms.error.is_empty() {
+        let is_of_schedule = ["cron schedule", "time zone"].iter().any(|words| terms.error.contains(words));
+        let refused = Explanation::new("Its next run cannot be created", &terms.error, "Correct it");
+        return Some(if is_of_schedule {
+            invalid(&terms.error)
+        } else {
+            Finding::new(Cause::PodsRefused, since, refused).estimated()
+        });
+    }
     let refusal =
         facts.events.iter().rfind(|event| Signal::of(event) == Some(Signal::BadSchedule) && event.last >= since);
     let zone = format!("\"{}\"", terms.time_zone);
@@ -43,6 +52,10 @@ pub fn trouble(facts: &Facts, quiet_since: Time, now: Time) -> Option<Finding> {
     };
     // Without `managedFields`, it may have been resumed or rescheduled a moment ago.
     if cron_job.generation > 1 && cron_job.edited.known().is_none() {
+        return None;
+    }
+    // An Event may show that its runs are refused.
+    if facts.access.hides(Kind::EVENT) {
         return None;
     }
     let due = due + timetable.slack;

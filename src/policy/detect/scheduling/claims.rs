@@ -20,8 +20,8 @@ pub fn obstacle(pod: &Pod, facts: &Facts) -> Option<Obstacle> {
     let of_claim = |(name, each): (&Text, &ClaimFacts)| {
         let found = match &each.claim {
             Some(claim) => by_objects(claim, each, pod, &facts.access)
-                .or_else(|| if claim.phase == ClaimPhase::Pending { by_events(each) } else { None }),
-            None if is_awaited(pod) => by_events(each),
+                .or_else(|| if claim.phase == ClaimPhase::Pending { by_events(each, &facts.access) } else { None }),
+            None if is_awaited(pod) => by_events(each, &facts.access),
             None => None,
         }?;
         Some(Obstacle { what: format!("waits for claim \"{name}\", which {}", found.what), ..found })
@@ -111,12 +111,12 @@ fn by_class(claim: &Claim, facts: &ClaimFacts, pod: &Pod, access: &Access) -> Op
     }
 }
 
-fn by_events(facts: &ClaimFacts) -> Option<Obstacle> {
+fn by_events(facts: &ClaimFacts, access: &Access) -> Option<Obstacle> {
     let with = |signal| facts.events.iter().filter(move |event| Signal::of(event) == Some(signal));
     let Some(newest) = with(Signal::Claim).next_back() else {
         // A provisioner announces each attempt as it begins.
         let asked = with(Signal::ProvisionerAsked).next_back().filter(|event| event.count > 1)?;
-        let is_unanswered = with(Signal::OtherOfClaim).next().is_none();
+        let is_unanswered = access.sees_all(Kind::EVENT) && with(Signal::OtherOfClaim).next().is_none();
         let found = unavailable("no provisioner has taken up", "Install that provisioner, or use another StorageClass");
         return found.filter(|_| is_unanswered).map(|found| found.quoting(&asked.message));
     };

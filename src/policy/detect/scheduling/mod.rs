@@ -1,6 +1,8 @@
 //! Why a wait will not end by itself. Each such finding is added beside that of the wait, whose rules and clock go on.
 
+mod between_pods;
 pub mod claims;
+mod deadlock;
 pub mod devices;
 pub mod pod_groups;
 pub mod queues;
@@ -59,6 +61,9 @@ fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
     let finding = Finding { since, not_before, last_confirmed, doubt, patience, ..finding }.estimated();
     match finding.cause {
         Cause::Unknown | Cause::NodeCannotStartPod => finding.doubted("that may not be what holds the pod up"),
+        Cause::Unschedulable if signals::KeptOff::of(&finding.raw).nodes() > 0 => {
+            finding.doubted("other pods decide where it may go, and those may change")
+        }
         _ if finding.raw.contains("already used by pod") => finding.doubted("the pod that has the volume may yet end"),
         _ => finding,
     }
@@ -67,7 +72,8 @@ fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
 /// A queue that has refused for good is believed at once.
 fn by_message(raw: &Text, what: &str) -> Option<(Obstacle, Seconds)> {
     let row = signals::queues_refusal(raw).or_else(|| signals::lookup(signals::LASTING, raw))?;
-    let patience = if row.cause == Cause::QueueMisconfigured { 0 } else { PATIENCE };
+    // Nodes that are on their way may change what a queue says of its topology.
+    let patience = if row.cause == Cause::QueueMisconfigured && !raw.contains("topology") { 0 } else { PATIENCE };
     Some((Obstacle { what: what.into(), raw: raw.clone(), row }, patience))
 }
 

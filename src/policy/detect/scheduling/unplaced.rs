@@ -1,8 +1,8 @@
 //! Why a pod that has no node will never get one.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{claims, devices};
+use super::{between_pods, claims, deadlock, devices};
 use crate::{
     api::{Seconds, Text, Time},
     policy::{
@@ -30,11 +30,12 @@ pub struct Placer<'a> {
     facts: &'a Facts,
     now: Time,
     known: Vec<(Demands, Option<node_fit::Fit>)>,
+    judged_roles: BTreeSet<Text>,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(facts: &'a Facts, now: Time) -> Self {
-        Self { facts, now, known: Vec::new() }
+        Self { facts, now, known: Vec::new(), judged_roles: BTreeSet::new() }
     }
 
     /// What is in the way of a pod with this wait, and for how long that has to hold before it is believed.
@@ -70,9 +71,21 @@ impl<'a> Placer<'a> {
         // No Node lists a device that an extender or DRA hands out, and the scheduler does not find those short.
         let is_counted = |name: &str| !name.contains('/') || wait.raw.contains(&format!("Insufficient {name}"));
         let found = self.misfit(pod, &Demands { requests: demands.requests.only(is_counted), ..demands.clone() });
-        let found = found.or_else(|| ruled_out_by_volumes(&wait.raw))?.quoting(&said);
+        let Some(found) = found.or_else(|| ruled_out_by_volumes(&wait.raw)) else {
+            return self.by_other_pods(wait, pod, demands).map(|found| (found, PATIENCE));
+        };
+        let found = found.quoting(&said);
         let patience = if found.row.cause == Cause::Unschedulable { patience } else { PATIENCE };
         Some((found, patience))
+    }
+
+    /// Its peers fare alike, so only one pod of each role is judged.
+    fn by_other_pods(&mut self, wait: &Finding, pod: &Pod, demands: &Demands) -> Option<Obstacle> {
+        let (facts, now) = (self.facts, self.now);
+        if self.judged_roles.len() >= MAX_SHAPES || !self.judged_roles.insert(pod.role.clone()) {
+            return None;
+        }
+        between_pods::obstacle(&wait.raw, pod, demands, facts, now).or_else(|| deadlock::obstacle(pod, facts, now))
     }
 
     /// Why an autoscaler will never bring a node, if one has said so.
@@ -128,9 +141,12 @@ fn pool_in_use<'a>(refusal: &Refusal, facts: &'a Facts) -> Option<&'a Text> {
 
 /// The NodePool whose limits may be why Karpenter last found no instance type for the pod.
 pub fn pool_that_may_be_full<'a>(pod: &Pod, facts: &'a Facts) -> Option<&'a Text> {
+    pool_in_use(&signals::autoscalers_refusal(&autoscalers_last_word(pod, facts)?.message)?, facts)
+}
+
+pub fn autoscalers_last_word<'a>(pod: &Pod, facts: &'a Facts) -> Option<&'a Arc<Event>> {
     let each = facts.pods.iter().find(|each| each.pod.name() == pod.name())?;
-    let last_word = each.events.iter().rfind(|event| is_autoscalers_word(event))?;
-    pool_in_use(&signals::autoscalers_refusal(&last_word.message)?, facts)
+    each.events.iter().rfind(|event| is_autoscalers_word(event))
 }
 
 fn is_autoscalers_word(event: &Event) -> bool {

@@ -1,13 +1,22 @@
-//! Which objects could have shown that a wait will never end, had they been seen.
+//! What else bears on a wait: what a queue or an autoscaler says, or which objects could have shown that it will never end.
+
+use std::sync::Arc;
 
 use super::{claims, unplaced};
 use crate::{
+    api::Text,
     policy::{Cause, Facts, Finding},
-    records::Kind,
+    records::{Event, Kind},
 };
+
+const MAX_QUOTED: usize = 300;
 
 /// The rest of a wait's message.
 pub fn note(wait: &Finding, facts: &Facts) -> Option<String> {
+    let is_news = |word: &&Arc<Event>| wait.cause == Cause::Queued && !wait.raw.contains(word.message.as_str());
+    if let Some(word) = facts.needs.queues_last_word.as_ref().filter(is_news) {
+        return Some(format!(". Its queue says: {}", Text::abridge(&word.message, MAX_QUOTED)));
+    }
     let mut kinds = Vec::new();
     match (wait.cause, wait.pod.as_deref()) {
         (Cause::Queued, None) => kinds.extend(facts.needs.queues.iter().map(|queue| queue.key.kind)),
@@ -20,6 +29,9 @@ pub fn note(wait: &Finding, facts: &Facts) -> Option<String> {
                     ". Karpenter finds no instance type for it: either NodePool \"{pool}\" is near its limits, or it has \
                      no type that suits the pod"
                 ));
+            }
+            if let Some(word) = unplaced::autoscalers_last_word(pod, facts) {
+                return Some(format!(". Its autoscaler says: {}", Text::abridge(&word.message, MAX_QUOTED)));
             }
             kinds.extend([Kind::NODE, Kind::EVENT]);
             if pod.claims().next().is_some() {

@@ -12,10 +12,10 @@ use crate::{
             signals::{Row, row},
         },
     },
-    records::{Container, Event, Exit, PodFacts, State},
+    records::{Container, ContainerKind, Event, Exit, PodFacts, State},
 };
 
-const MIN_RESTARTS: u32 = 3;
+pub const MIN_RESTARTS: u32 = 3;
 /// A probe's last failure is followed by the grace period, and the kubelet records few of its failures.
 const AFTER_PROBE: Seconds = 360;
 const PROBE: Row = row(&[], Cause::KilledByProbe, "Correct the probe, or remove it");
@@ -26,7 +26,9 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, now: Time) {
     let loops: HashMap<_, _> = loops.map(|finding| (finding.pod_name(), finding)).collect();
     let explain = |each: &PodFacts| match loops.get(each.pod.name()) {
         Some(looping) => on_broken_hardware(looping, each, facts, now).or_else(|| reason_for(looping, each)),
-        None => each.pod.containers.iter().find_map(|container| slow_loop(container, each, now)),
+        None => each.pod.containers.iter().find_map(|container| {
+            slow_loop(container, each, now).or_else(|| out_of_memory_again(container, each, now))
+        }),
     };
     let found: Vec<_> = restarted.filter_map(explain).collect();
     findings.extend(found);
@@ -61,6 +63,22 @@ fn reason_for(looping: &Finding, facts: &PodFacts) -> Option<Finding> {
             _ => return None,
         };
     Some(Finding { cause, explanation, raw, ..looping.clone() })
+}
+
+/// Kills that come hours apart bring about no back-off. A run that has lasted twice as long as the last has got over that.
+fn out_of_memory_again(container: &Container, facts: &PodFacts, now: Time) -> Option<Finding> {
+    let State::Running(started) = container.state else { return None };
+    let exit = container.last_exit.as_deref().filter(|exit| exit.reason == "OOMKilled")?;
+    let lasted = exit.finished - exit.started.known()?;
+    if container.restarts < MIN_RESTARTS
+        || container.kind == ContainerKind::Sidecar
+        || now > started + lasted.saturating_mul(2)
+    {
+        return None;
+    }
+    let what = format!("has been restarted {} times, and last {}", container.restarts, exit_phrase(exit));
+    let finding = about_output(&facts.pod, &container.name, &what, exit, explain_exit(exit), exit.started);
+    Some(finding.doubted("its container is running"))
 }
 
 /// A probe that takes over ten minutes to kill its container never brings about a back-off.

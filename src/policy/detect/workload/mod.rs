@@ -1,9 +1,11 @@
 //! Everything that holds up a workload that has not ended.
 
+mod containers;
 mod crash_loops;
 pub mod loose_pods;
 pub mod operator;
 mod remade;
+mod stalled;
 mod unfinished;
 pub mod waiting;
 
@@ -71,16 +73,22 @@ pub fn blockers(
         findings.extend(no_progress::finding(facts));
         findings.extend(unfinished::end(facts));
         findings.extend(unfinished::failure(facts));
+        findings.extend(unfinished::deadline(facts).filter(|finding| now >= finding.believed_at()));
         crash_loops::add(&mut findings, facts, now);
+        containers::add(&mut findings, facts);
         if let Some((finding, until)) = remade::find(facts, new_failures, memory, now) {
             findings.push(finding);
             wake.add(until);
         }
     }
     findings.extend(unfinished::eviction(facts));
+    if findings.iter().all(|finding| finding.cause == Cause::Starting && finding.pod.is_none()) {
+        findings.extend(stalled::by_operator(facts, should_run && running));
+    }
     wake.add(scheduling::add(&mut findings, facts, resources, now));
     loose_pods::discount(&mut findings, facts);
     wake.add(update_clocks(&mut findings, facts, memory, resumed, now));
+    wake.add(stalled::add(&mut findings, facts, now));
     waiting::add_changes(&mut wake, facts);
     Blockers { findings, running, wake }
 }

@@ -2,13 +2,18 @@
 
 use crate::{
     api::{Memory, Phase, Time, Truth},
-    policy::{Cause, Facts, Finding, liveness::Operator},
+    policy::{Cause, Explanation, Facts, Finding, diagnose::last_words, liveness::Operator},
     records::{Category, Kind, PodPhase, PodSource},
 };
 
 /// The objects that can explain why a workload has no pod.
 const EXPLANATIONS: [Category; 5] =
     [Category::Pod, Category::Event, Category::QueueEntry, Category::PodGroup, Category::WorkloadPart];
+
+/// Whether something that cannot be seen may explain its wait.
+pub(super) fn may_be_explained(facts: &Facts) -> bool {
+    EXPLANATIONS.into_iter().any(|category| facts.access.hides_any_of(category))
+}
 
 /// Whether the workload can only go on through this operator.
 fn depends_on(facts: &Facts, operator: &Operator) -> bool {
@@ -89,8 +94,7 @@ pub fn add_finding(
         return None;
     }
     let is_explained = findings.iter().any(|finding| finding.cause != Cause::Starting);
-    let may_be_explained = EXPLANATIONS.into_iter().any(|category| facts.access.hides_any_of(category));
-    if is_explained || may_be_explained || !may_wait_for_backlog(facts) {
+    if is_explained || may_be_explained(facts) || !may_wait_for_backlog(facts) {
         return None;
     }
     let operator = with(Truth::True).find(|operator| is_late(facts, operator))?;
@@ -104,10 +108,14 @@ pub fn add_finding(
         return Some(due);
     }
     let owed = if operator.is_queue() { "has admitted it and not resumed it" } else { "has made no pod for it" };
-    let message = format!(
-        "Operator \"{}\" is alive, but {owed} and nothing explains the wait. Read the operator's log, and check that it watches this namespace",
-        operator.probe,
-    );
+    let alive = format!("Operator \"{}\" is alive, but {owed}", operator.probe);
+    let message = match last_words::latest_error(facts) {
+        Some(error) => Explanation::new(alive, &error, "Read the operator's log"),
+        None => format!(
+            "{alive} and nothing explains the wait. Read the operator's log, and check that it watches this namespace"
+        )
+        .into(),
+    };
     findings.push(Finding { not_before: due, ..Finding::new(Cause::OperatorUnresponsive, due, message) });
     None
 }

@@ -8,7 +8,7 @@ use crate::{
     api::{ActionStatus, HistoryEntry, Memory, Seconds, Text, Time},
     policy::{
         Cause, Context, Explanation, Facts, Finding, Signal,
-        diagnose::{explain_exit, failed_pod, pod::start_up::WARNING_LIFETIME, signals},
+        diagnose::{PATIENCE, explain_exit, failed_pod, last_words, pod::start_up::WARNING_LIFETIME, signals},
         facts::Ledger,
         finding::history_lines,
         outdated,
@@ -35,7 +35,9 @@ pub fn find(
         None => {
             let new_lines = history_lines::of_failures(new_failures);
             let history: Vec<_> = facts.history().iter().chain(&new_lines).collect();
-            let (finding, until) = by_history(facts, &history, memory, now).or_else(|| by_events(facts, now))?;
+            let (finding, until) = by_history(facts, &history, memory, now)
+                .or_else(|| by_events(facts, now))
+                .or_else(|| of_spares(facts, now))?;
             (finding, Some(until))
         }
     };
@@ -66,6 +68,40 @@ fn of_job(facts: &Facts) -> Option<Finding> {
     let failures: Vec<_> = latest.iter().filter_map(|each| failed_pod(each, facts.policy())).collect();
     let (last, first) = (failures.first()?, failures.last()?);
     failures.iter().all(|it| it.cause == last.cause).then(|| looping(last.cause, first.since, last.explanation.clone()))
+}
+
+/// A driver replaces its executors under new names, for as long as it runs.
+fn of_spares(facts: &Facts, now: Time) -> Option<(Finding, Time)> {
+    let spares = || facts.pods.iter().filter(|each| each.pod.details().is_expendable);
+    let has_worked = |pod: &Pod| pod.phase == PodPhase::Succeeded || pod.is_working() && now > pod.started + MAX_PERIOD;
+    let failed = spares().filter(|each| each.pod.phase == PodPhase::Failed && !each.pod.has_retry_mark());
+    let is_its_own = |it: &Finding| it.doubt.is_none() && !it.cause.takes_pod_away();
+    let failures: Vec<_> = failed.filter_map(|each| failed_pod(each, facts.policy())).filter(is_its_own).collect();
+    let told: Vec<_> = facts.events.iter().filter(|event| Signal::of(event) == Some(Signal::SpareFailed)).collect();
+    let times: Vec<_> = match failures.len() >= told.len() {
+        true => failures.iter().map(|failure| failure.since).collect(),
+        false => told.iter().map(|event| event.last).collect(),
+    };
+    let (first, last) = (*times.iter().min()?, *times.iter().max()?);
+    // Executors that fail together are one failure.
+    let keep_failing = times.len() >= MIN_FAILURES && last >= first + MIN_QUIET && now < last + WARNING_LIFETIME;
+    let is_left_without =
+        spares().any(|each| !each.pod.gone) && spares().all(|each| each.pod.phase == PodPhase::Failed);
+    if !(keep_failing || is_left_without && now >= last + PATIENCE) || spares().any(|each| has_worked(&each.pod)) {
+        return None;
+    }
+    let finding = match failures.into_iter().max_by_key(|failure| failure.since) {
+        Some(latest) if !keep_failing => {
+            Finding::new(latest.cause, last, latest.explanation).within(Context::NotReplaced)
+        }
+        Some(latest) => looping(latest.cause, first, latest.explanation),
+        None => {
+            let said = &told.last()?.message;
+            let row = last_words::of_pod_that_ran(said).unwrap_or(signals::UNRECOGNISED);
+            looping(row.cause, first, Explanation::new("Its operator says", said, row.fix))
+        }
+    };
+    Some((finding, last + WARNING_LIFETIME))
 }
 
 /// Other operators delete a failed pod, and give its name to the next.

@@ -4,13 +4,9 @@ use crate::{
     api::Time,
     policy::{
         Cause, Context, Explanation, Facts, Finding, Signal,
-        diagnose::{
-            PATIENCE, failed_pod,
-            pod::{failed::about_exit, start_up::WARNING_LIFETIME},
-            signals::UNRECOGNISED,
-        },
+        diagnose::{PATIENCE, failed_pod, pod::start_up::WARNING_LIFETIME, signals::UNRECOGNISED},
     },
-    records::{ContainerKind, Kind, Pod, PodPhase, PodSource},
+    records::{Kind, Pod, PodPhase, PodSource},
 };
 
 fn overdue(since: Time, message: String) -> Finding {
@@ -21,8 +17,10 @@ fn overdue(since: Time, message: String) -> Finding {
 
 /// Why a workload whose work has ended does not.
 pub fn end(facts: &Facts) -> Option<Finding> {
-    if facts.workload.kind().pod_source == PodSource::Children {
-        return ended_submitter(facts).or_else(|| failed_container(facts));
+    if facts.workload.kind().pod_source == PodSource::Children
+        && let Some(finding) = ended_submitter(facts)
+    {
+        return Some(finding);
     }
     if facts.pods().any(|pod| pod.is_live()) {
         return None;
@@ -33,6 +31,14 @@ pub fn end(facts: &Facts) -> Option<Finding> {
         pod.ended(),
         format!("Pod \"{}\" has succeeded, and still has its Job's finalizer. {fix}", pod.name()),
     ))
+}
+
+/// No timer is set for this, since nearly every deadline is kept. The next resync finds it.
+pub fn deadline(facts: &Facts) -> Option<Finding> {
+    facts.workload.progress.started.known()?;
+    let message =
+        "Its activeDeadlineSeconds have passed, and its controller has not ended it. Read that controller's log";
+    Some(overdue(facts.workload.deadline_at()?.max(facts.workload.edited), message.into()))
 }
 
 /// Why a workload that seems only to be starting, and has no pod, gets none.
@@ -89,20 +95,6 @@ fn ended_submitter(facts: &Facts) -> Option<Finding> {
     let mut jobs = facts.children.iter().filter(|child| child.kind() == Kind::JOB && !child.meta.is_deleting());
     let (job, end) = jobs.find_map(|job| Some((job, job.end()?)))?;
     Some(overdue(end.time, format!("Its Job \"{}\" has ended, and it has not. Read its operator's log", job.name())))
-}
-
-/// A submitter that is a container of another pod, and failed before the workload ran.
-fn failed_container(facts: &Facts) -> Option<Finding> {
-    let mut pods = facts.pods().filter(|pod| pod.is_live() && !facts.workload.progress.running);
-    pods.find_map(|pod| {
-        let mut main = pod.containers.iter().filter(|container| container.kind == ContainerKind::Main);
-        let (container, exit) = main.find_map(|it| Some((it, it.exit().filter(|exit| exit.code != 0)?)))?;
-        let finding = about_exit(pod, &container.name, exit, exit.finished);
-        Some(
-            Finding { not_before: exit.finished, patience: PATIENCE, ..finding }
-                .doubted("the rest of the pod still runs"),
-        )
-    })
 }
 
 /// Kueue frees an evicted workload's quota once its pods are gone, and queues it again.

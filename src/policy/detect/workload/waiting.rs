@@ -2,7 +2,11 @@
 
 use crate::{
     api::{Seconds, Time, Truth},
-    policy::{Cause, Explanation, Facts, Finding, Wake, facts::pods::is_at_work},
+    policy::{
+        Cause, Explanation, Facts, Finding, Wake,
+        diagnose::{last_words, signals},
+        facts::pods::is_at_work,
+    },
     records::{Category, ContainerKind, Kind, Pod, PodPhase, Protection, State},
 };
 
@@ -60,6 +64,14 @@ pub fn held_back(facts: &Facts, now: Time) -> Option<Finding> {
     };
     if !workload.managed_by.is_empty() {
         let message = format!("It is managed by \"{}\", so its pods run elsewhere", workload.managed_by);
+        let message = match facts.admission.as_ref().filter(|entry| !entry.admitted) {
+            Some(entry) => Explanation::new(
+                format!("{message}. It waits in Kueue's queue \"{}\"", entry.queue),
+                &entry.message,
+                "",
+            ),
+            None => message.into(),
+        };
         return Some(Finding::new(Cause::ManagedElsewhere, workload.meta.created, message));
     }
     if !workload.suspended {
@@ -179,6 +191,10 @@ pub fn starting(facts: &Facts, resumed: Time) -> Finding {
     let last_step = facts.pods().filter(|_| facts.workload.has_pods_on_demand).map(|pod| pod.ended());
     let not_before = last_step.max().unwrap_or_default();
     let since = facts.workload.meta.created.max(resumed).max(not_before);
-    let finding = Finding { not_before, ..Finding::new(Cause::Starting, since, message) };
+    let remarks = facts.workload.remarks();
+    let own_words =
+        Some(remarks.message.clone()).filter(|said| signals::tells_of_wait(said) || !remarks.steps.is_empty());
+    let said = own_words.or_else(|| last_words::latest_error(facts)).unwrap_or_default();
+    let finding = Finding { not_before, ..Finding::new(Cause::Starting, since, Explanation::new(message, &said, "")) };
     if facts.workload.progress.seen { finding.estimated() } else { finding }
 }

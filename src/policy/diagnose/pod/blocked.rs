@@ -14,7 +14,7 @@ use crate::{
             stored_message,
         },
     },
-    records::{Container, ContainerKind, Kind, PodFacts, State, Zones},
+    records::{ClaimPhase, Container, ContainerKind, Kind, PodFacts, State, Zones},
 };
 
 pub fn blocked_pod(pod: &PodFacts, facts: &Facts, now: Time) -> Option<Finding> {
@@ -108,16 +108,34 @@ fn unscheduled(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
         _ if facts.gang.as_ref().is_some_and(|gang| gang.min_count != Some(0)) => {
             (Cause::Queued, "It is scheduled when its whole gang fits")
         }
-        _ => (Cause::WaitingForCapacity, "It starts when a node that suits it has room"),
+        _ if note.message.contains("unbound immediate PersistentVolumeClaims") => {
+            let cause = if awaits_provisioner(pod, facts) { Cause::Starting } else { Cause::WaitingForCapacity };
+            (cause, "It starts when its claims are bound")
+        }
+        _ if signals::tells_of_no_room(&note.message) => {
+            (Cause::WaitingForCapacity, "It starts when a node that suits it has room")
+        }
+        _ if signals::KeptOff::of(&note.message).nodes() > 0 => (
+            Cause::WaitingForCapacity,
+            "It starts when the pods that keep it off a node have ended, or a node is added",
+        ),
+        _ => (Cause::WaitingForCapacity, "It starts when someone adds or frees a node that suits it"),
     };
-    let finding = held(pod, "is not scheduled", without_boilerplate(&note.message), cause, fix, since);
+    let gates: Vec<_> = pod.pod.details().demands.iter().flat_map(|it| &it.gates).map(Text::as_str).collect();
+    let what = if gates.is_empty() {
+        "is not scheduled".into()
+    } else {
+        format!("has the scheduling gate {}", gates.join(" and "))
+    };
+    let finding = held(pod, &what, signals::without_boilerplate(&note.message), cause, fix, since);
     Some(Finding { raw: note.message.clone(), ..finding })
 }
 
-/// The scheduler ends its reasons with why neither DRA nor preemption helps, which says nothing new.
-fn without_boilerplate(said: &str) -> &str {
-    let ends = [" no new claims to deallocate", " preemption: 0/"].into_iter().filter_map(|start| said.find(start));
-    &said[..ends.min().unwrap_or(said.len())]
+/// Whether a provisioner is at work on a claim that the scheduler waits for.
+fn awaits_provisioner(pod: &PodFacts, facts: &Facts) -> bool {
+    let pending = pod.pod.claims().filter_map(|name| facts.needs.claims.get(name));
+    let mut pending = pending.filter(|it| it.claim.as_ref().is_some_and(|claim| claim.phase == ClaimPhase::Pending));
+    pending.any(|it| it.events.iter().any(|event| event.reason == "Provisioning"))
 }
 
 fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
@@ -168,7 +186,19 @@ fn sidecar_outlives_work(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
     let since = exits?.iter().map(|exit| exit.finished).max()?;
     let fix = "Make it a native sidecar (an init container with restartPolicy: Always), or stop it when the work ends";
     let row = row(&[], Cause::SidecarOutlivesWork, fix);
-    Some(about_pod(&pod.pod, &sidecar.name, "has ended its work, but this sidecar still runs", "", row, since))
+    let failed = work.iter().find_map(|it| Some((&it.name, it.exit().filter(|exit| exit.code != 0)?)));
+    let Some((name, exit)) = failed else {
+        return Some(about_pod(
+            &pod.pod,
+            &sidecar.name,
+            "has ended its work, but this sidecar still runs",
+            "",
+            row,
+            since,
+        ));
+    };
+    let what = format!("still runs, although container \"{name}\" {}", exit_phrase(exit));
+    Some(Finding { raw: Text::EMPTY, ..about_output(&pod.pod, &sidecar.name, &what, exit, row, since) })
 }
 
 /// Events expire after an hour. What they showed still stands if the pod has not moved.
@@ -189,6 +219,11 @@ fn remembered(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
 fn starting(facts: &PodFacts) -> Option<Finding> {
     let what = if facts.pod.node.is_empty() { "waits for the scheduler" } else { "is starting" };
     let since = facts.pod.started.or(facts.pod.meta.created);
-    (!facts.pod.is_working())
-        .then(|| Finding { not_before: since, ..held(facts, what, "", Cause::Starting, "", since) })
+    let warning = start_up::other_warning(facts).map(|(event, _)| format!("{}: {}", event.reason, event.message));
+    let warning = warning.unwrap_or_default();
+    (!facts.pod.is_working()).then(|| Finding {
+        not_before: since,
+        raw: Text::EMPTY,
+        ..held(facts, what, &warning, Cause::Starting, "", since)
+    })
 }

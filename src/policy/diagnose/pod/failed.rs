@@ -38,9 +38,17 @@ pub fn was_cut_short(pod: &Pod) -> bool {
         || pod.meta.is_deleting() && !details.ended_before_deletion && outlived(pod, details.deletion_requested)
 }
 
-/// A warning, if a pod exited 0 only after it was told to stop. Kubernetes counts that as a success.
+/// A warning, if Kubernetes counts a pod as a success that was told to stop, or had a process killed for its memory.
 pub fn doubtful_success(facts: &Facts) -> Option<String> {
     facts.pods().filter(|pod| pod.phase == PodPhase::Succeeded && !pod.has_retry_mark()).find_map(|pod| {
+        let mut exits = facts.policy().work_of(pod).filter_map(|it| Some((&it.name, it.exit()?)));
+        if let Some((name, exit)) = exits.find(|(_, exit)| exit.code != 0 || exit.reason == "OOMKilled") {
+            return Some(format!(
+                "Pod \"{}\" counts as a success, but container \"{name}\" {}, so its work may be unfinished",
+                pod.name(),
+                exit_phrase(exit)
+            ));
+        }
         let finished = facts.policy().work_of(pod).filter_map(Container::exit).map(|exit| exit.finished).max()?;
         let told = pod.details().disruption.as_ref().filter(|note| finished >= note.time)?;
         let (name, why) = (pod.name(), &told.reason);
@@ -191,7 +199,11 @@ pub fn about_exit(pod: &Arc<Pod>, container: &Text, exit: &Exit, since: Time) ->
 /// It quotes the error that the output ends with, or else the whole termination message.
 pub fn about_output(pod: &Arc<Pod>, container: &Text, what: &str, exit: &Exit, row: Row, since: Time) -> Finding {
     let last = exit.last_lines.as_deref();
-    let quoted = last.map(|last| &last.error).filter(|error| !error.is_empty()).unwrap_or(&exit.message);
+    let quoted = last
+        .into_iter()
+        .flat_map(|last| [&last.error, &last.logged])
+        .find(|it| !it.is_empty())
+        .unwrap_or(&exit.message);
     let has_the_log = last.is_some_and(|last| last.is_from_log) && [READ_LOG, READ_LOG_IN_TIME].contains(&row.fix);
     let row = if has_the_log { row.with_fix("See its last output") } else { row };
     Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }

@@ -7,7 +7,7 @@ use crate::{
     policy::{
         Cause, Facts, Finding, Signal,
         diagnose::{
-            about_pod,
+            PATIENCE, about_pod,
             signals::{self, Row, Step, UNRECOGNISED, row},
         },
     },
@@ -138,20 +138,26 @@ pub fn by_events(facts: &PodFacts) -> Option<Finding> {
     let last_confirmed = is_repeated_mount.then_some(event.last);
     let finding = Finding { last_confirmed, ..found(facts, &event.container, &event.message, row) };
     // A node's drivers start some time after it is ready.
-    let is_new = facts.node.as_ref().is_some_and(|node| event.last < node.meta.created + NEW_NODE);
+    let is_new = event.last < facts.node.as_ref().map_or(event.first, |node| node.meta.created) + NEW_NODE;
     let lacks_driver = DRIVER_IS_MISSING.iter().any(|it| event.message.contains(it));
     (!(is_new && lacks_driver)).then_some(finding)
 }
 
-/// A warning that we do not recognise, and that keeps coming with no sign of progress.
-pub fn by_other_warning(facts: &PodFacts, now: Time) -> Option<Finding> {
-    if facts.pod.has_started_work() {
-        return None;
-    }
+/// The latest warning that we do not recognise, unless a sign of progress has followed it, with the time of the last such sign.
+pub(super) fn other_warning(facts: &PodFacts) -> Option<(&Event, Time)> {
     let passed = facts.events.iter().filter(|event| matches!(Signal::of(event), Some(Signal::Passed(_))));
     let last_progress = passed.map(|event| event.last).max().unwrap_or_default();
     let event = facts.events.iter().rfind(|event| Signal::of(event) == Some(Signal::OtherWarning))?;
-    let keeps_coming = event.count >= 3 && event.last > last_progress + 60 && now < event.last + WARNING_LIFETIME;
+    (event.last > last_progress && !facts.pod.has_started_work()).then_some((event, last_progress))
+}
+
+/// Such a warning, if it keeps coming. A driver may also warn while it is only getting ready, so before any container
+/// runs that has to last.
+pub fn by_other_warning(facts: &PodFacts, now: Time) -> Option<Finding> {
+    let (event, last_progress) = other_warning(facts)?;
+    let has_lasted = now >= event.first.max(last_progress) + PATIENCE || facts.pod.is_working();
+    let keeps_coming =
+        has_lasted && event.count >= 3 && event.last > last_progress + 60 && now < event.last + WARNING_LIFETIME;
     let (raw, since) = (format!("{}: {}", event.reason, event.message), event.first.max(last_progress));
     let finding = about_pod(
         &facts.pod,

@@ -39,7 +39,7 @@ pub(super) fn refine_exit(finding: Finding, exit: &Exit, facts: &PodFacts) -> Fi
         Finding { raw: finding.raw.clone(), ..better }
     };
     let (node, is_plain_exit) = (facts.node.as_deref(), finding.cause == Cause::ExitedNonZero);
-    let is_cut_off = finding.cause == Cause::Unknown || is_plain_exit && was_killed(exit);
+    let is_cut_off = finding.cause == Cause::Unknown || is_plain_exit && (was_killed(exit) || lost_a_child(exit));
     if finding.cause == Cause::Unknown && node.is_some_and(|node| came_back_at(node, exit)) {
         instead("when its node was restarted", "", Cause::NodeShutdown, "Run it again")
     } else if let Some(found) = by_node_at_exit(facts, exit).filter(|_| is_cut_off) {
@@ -87,6 +87,14 @@ pub fn was_killed(exit: &Exit) -> bool {
     matches!(exit.code, 137 | 143)
 }
 
+/// Whether a launcher says that one of its processes was killed, by its exit code of -9 or in its output.
+fn lost_a_child(exit: &Exit) -> bool {
+    let outputs = [exit.message.as_str(), exit.log.as_deref().unwrap_or_default()];
+    let phrases =
+        ["return code = -9", "exitcode: -9", "exitcode  : -9", "signal 9 (", "signal SIGKILL", "Signals.SIGKILL"];
+    exit.code == 247 || outputs.iter().any(|output| phrases.iter().any(|phrase| output.contains(phrase)))
+}
+
 /// A condition may stay set for days, so only one that came with the exit counts.
 fn came_with(trouble: &Note, exit: &Exit) -> bool {
     trouble.time >= exit.started && (trouble.time - exit.finished).abs() <= SAME_MOMENT
@@ -108,7 +116,7 @@ fn by_node_at_exit(facts: &PodFacts, exit: &Exit) -> Option<Obstacle> {
             Signal::NodeStopped if is_within(SAME_MOMENT) => {
                 as_its_node("was stopped", Cause::NodeShutdown, &event.reason)
             }
-            Signal::NodeOutOfMemory if is_within(SAME_KILL) && exit.code == 137 => {
+            Signal::NodeOutOfMemory if is_within(SAME_KILL) && (exit.code == 137 || lost_a_child(exit)) => {
                 as_its_node("ran out of memory", Cause::NodePressure, &event.reason)
             }
             _ => return None,

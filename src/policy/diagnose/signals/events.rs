@@ -1,7 +1,7 @@
 //! Which Events matter, by their reason.
 
 use super::{CONFIG, DEVICES, MOUNT, RUNTIME, Row, SANDBOX, UNRECOGNISED, lookup, pod_reasons, pull_error};
-use crate::records::{Event, Kind};
+use crate::records::{Category, Event, Kind};
 
 /// The steps of a pod's start-up, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +63,10 @@ pub enum Signal {
     BadSchedule,
     /// A warning about a pod or a workload that we do not recognise.
     OtherWarning,
+    /// The same about a workload, while it has hardly been repeated, or about its place in a queue. It is only quoted.
+    Remark,
+    /// An operator tells of the failure of a pod that another can stand in for.
+    SpareFailed,
 }
 
 /// Warnings that a pod starts in spite of, or whose news its status has too.
@@ -75,7 +79,6 @@ const HARMLESS: &[&str] = &[
     "DNSConfigForming",
     "FailedToRetrieveImagePullSecret",
     "InvalidEnvironmentVariableNames",
-    "VolumePermissionChangeInProgress",
     "PolicyViolation",
     "NoNetworkFound",
     "ScaleDownFailed",
@@ -105,6 +108,7 @@ impl Signal {
             kind if kind == Kind::POD => Self::of_pod(event),
             kind if kind == Kind::CLAIM => Self::of_claim(event),
             kind if kind == Kind::NODE => Self::of_node(event),
+            kind if matches!(kind.category, Category::QueueEntry | Category::PodGroup) => Self::of_admission(event),
             _ => Self::of_workload(event),
         }
     }
@@ -116,6 +120,12 @@ impl Signal {
             "WaitForFirstConsumer" | "WaitForPodScheduled" | "ProvisioningSucceeded" => None,
             _ => Some(Self::OtherOfClaim),
         }
+    }
+
+    /// Of the many that only repeat its status, none is kept.
+    fn of_admission(event: &Event) -> Option<Self> {
+        let is_repeated = event.reason.starts_with("Pending") || event.message.contains("tasks in gang unschedulable");
+        (!is_repeated && (event.is_warning || event.reason == "Unschedulable")).then_some(Self::Remark)
     }
 
     fn of_node(event: &Event) -> Option<Self> {
@@ -148,8 +158,13 @@ impl Signal {
             reason if REFUSED.contains(&reason) => Self::Refused,
             // Each operator has reasons of its own for the Services, claims and the like that it makes before its pods.
             reason if reason.contains("Creat") && says(" is forbidden: ") => Self::Refused,
-            reason if event.is_warning && event.count >= 3 && !HARMLESS.contains(&reason) => Self::OtherWarning,
-            _ => return None,
+            "SparkExecutorFailed" => Self::SpareFailed,
+            reason if !event.is_warning || HARMLESS.contains(&reason) => return None,
+            _ if event.count >= 3 => Self::OtherWarning,
+            // A Job's status has the same.
+            "BackoffLimitExceeded" | "DeadlineExceeded" => return None,
+            _ if event.is_ours => return None,
+            _ => Self::Remark,
         })
     }
 
@@ -171,7 +186,7 @@ impl Signal {
                 Self::Failed(Step::Devices)
             }
             "Failed" if begins("error making pod data directories") => Self::Failed(Step::Sandbox),
-            "SuccessfulAttachVolume" => Self::Passed(Step::Attach),
+            "SuccessfulAttachVolume" | "VolumePermissionChangeInProgress" => Self::Passed(Step::Attach),
             "Pulling" => Self::Passed(Step::Sandbox),
             "Pulled" => Self::Passed(Step::Pull),
             "Created" => Self::Passed(Step::Create),

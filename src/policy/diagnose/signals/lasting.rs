@@ -81,6 +81,11 @@ pub const CLAIMS: Table = &[
         VolumeUnavailable,
         "Create that StorageClass, or correct the claim",
     ),
+    row(
+        &["no volume plugin matched"],
+        VolumeUnavailable,
+        "Its class has no provisioner: create or free a PersistentVolume",
+    ),
     row(&["already bound to a different claim"], VolumeUnavailable, "Name another volume, or clear its claimRef"),
     row(
         &["claim selector is not supported"],

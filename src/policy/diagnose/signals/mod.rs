@@ -16,6 +16,7 @@ mod pull;
 mod queues;
 mod runtime;
 mod sandbox;
+mod scheduler;
 mod start_up;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub use pull::pull_error;
 pub use queues::queues_refusal;
 pub use runtime::RUNTIME;
 pub use sandbox::SANDBOX;
+pub use scheduler::{KeptOff, tells_of_no_room, without_boilerplate};
 pub use start_up::{CONFIG, DEVICES, MOUNT, SCHEDULING};
 
 use std::sync::LazyLock;
@@ -62,6 +64,34 @@ pub type Table = &'static [Row];
 pub fn lookup(table: Table, message: &str) -> Option<Row> {
     let message = without_names(message);
     table.iter().copied().find(|row| row.phrases.iter().any(|phrase| glob::occurs(phrase, &message)))
+}
+
+/// Whether a controller's message, in words that we may not know, is about something that has gone wrong.
+pub fn tells_of_error(message: &str) -> bool {
+    const WORDS: Table = &[row(
+        &[
+            "fail",
+            "error",
+            "cannot",
+            "can't",
+            "could not",
+            "couldn't",
+            "unable",
+            "forbidden",
+            "invalid",
+            "denied",
+            "not found",
+        ],
+        Cause::Unknown,
+        "",
+    )];
+    lookup(WORDS, message).is_some()
+}
+
+/// Whether it says that the controller waits for something.
+pub fn tells_of_wait(message: &str) -> bool {
+    const WORDS: Table = &[row(&["wait", "resolving", "pending"], Cause::Unknown, "")];
+    lookup(WORDS, message).is_some()
 }
 
 /// Lower case, less the names in quotes: an image called `timeout` or `not-found` must not decide its own cause.

@@ -9,6 +9,21 @@ pub const OUTPUT: Table = &[
         HardwareFault,
         "Check that node's accelerators, or cordon it",
     ),
+    // No program could initialise these accelerators. Errors that a wrong image or environment also gives are left out.
+    row(
+        &[
+            "system not yet initialized",
+            "cudaerrorsystemnotready",
+            "cuda_error_system_not_ready",
+            "failed to initialize nvml: unknown error",
+            "failed to initialize nvml: driver/library version mismatch",
+            "unable to determine the device handle for gpu",
+            "gpu is lost",
+            "gpu requires reset",
+        ],
+        HardwareFault,
+        "Check that node's accelerators and their driver, or cordon it",
+    ),
     row(
         &[
             "cuda out of memory",

@@ -5,6 +5,12 @@ use crate::policy::{Cause::*, glob};
 
 const REJECTED: Row =
     row(&[""], NodeRejectedPod, "The pod never ran. Check that node's device plugins and capacity, or cordon it");
+const NO_ROOM: Row = row(
+    &[""],
+    NodeRejectedPod,
+    "The pod never ran. It can on a node that has room, which only a scheduler sees to, and nodeName does not",
+);
+const UNSUITED: Row = row(&[""], NodeRejectedPod, "The pod never ran. Keep it to nodes that suit it");
 const SHUT_DOWN: Row = row(&[""], NodeShutdown, "The workload is not at fault, so it can run again as it is");
 const LOST: Row = row(&[""], NodeLost, "Repair or delete that node");
 const PRESSURE: &str = "Request what the pod uses, or relieve that node";
@@ -58,26 +64,26 @@ const POD_REASONS: &[(&str, Table)] = &[
     ),
     ("SysctlForbidden", &[row(&[""], CannotStart, "Remove the sysctl, or allow it on the nodes")]),
     ("UnexpectedAdmissionError", &[REJECTED]),
-    ("OutOfcpu", &[REJECTED]),
-    ("OutOfmemory", &[REJECTED]),
-    ("OutOfpods", &[REJECTED]),
-    ("OutOfephemeral-storage", &[REJECTED]),
-    ("OutOfhugepages-*", &[REJECTED]),
-    ("OutOf*/*", &[REJECTED]),
+    ("OutOfcpu", &[NO_ROOM]),
+    ("OutOfmemory", &[NO_ROOM]),
+    ("OutOfpods", &[NO_ROOM]),
+    ("OutOfephemeral-storage", &[NO_ROOM]),
+    ("OutOfhugepages-*", &[NO_ROOM]),
+    ("OutOf*/*", &[NO_ROOM]),
     ("TopologyAffinityError", &[REJECTED]),
-    ("SMTAlignmentError", &[REJECTED]),
-    ("NodeAffinity", &[REJECTED]),
-    ("NodeName", &[REJECTED]),
-    ("NodePorts", &[REJECTED]),
-    ("TaintToleration", &[REJECTED]),
-    ("PodOSNotSupported", &[REJECTED]),
-    ("PodOSSelectorNodeLabelDoesNotMatch", &[REJECTED]),
-    ("AppArmor", &[REJECTED]),
+    ("SMTAlignmentError", &[UNSUITED]),
+    ("NodeAffinity", &[UNSUITED]),
+    ("NodeName", &[UNSUITED]),
+    ("NodePorts", &[UNSUITED]),
+    ("TaintToleration", &[UNSUITED]),
+    ("PodOSNotSupported", &[UNSUITED]),
+    ("PodOSSelectorNodeLabelDoesNotMatch", &[UNSUITED]),
+    ("AppArmor", &[UNSUITED]),
     ("InvalidNodeInfo", &[REJECTED]),
-    ("InitContainerRestartPolicyForbidden", &[REJECTED]),
-    ("SupplementalGroupsPolicyNotSupported", &[REJECTED]),
-    ("PodFeatureUnsupported", &[REJECTED]),
-    ("PodLevelResourcesNotSupported", &[REJECTED]),
+    ("InitContainerRestartPolicyForbidden", &[UNSUITED]),
+    ("SupplementalGroupsPolicyNotSupported", &[UNSUITED]),
+    ("PodFeatureUnsupported", &[UNSUITED]),
+    ("PodLevelResourcesNotSupported", &[UNSUITED]),
     ("VolumeAttachmentLimitExceeded", &[REJECTED]),
     ("UnexpectedPredicateFailureType", &[REJECTED]),
 ];

@@ -32,6 +32,25 @@ const OF_FLAVOR: &[(&str, &str)] = &[
     ),
     (r"untolerated taint (\{[^}]*\}|[^ ]+) in flavor [^ ,]+", SUIT_A_FLAVOR),
     (r"flavor [^ ]+ doesn't match node affinity", SUIT_A_FLAVOR),
+    (
+        r#"Flavor "[^"]+" (does not support|supports only) TopologyAwareScheduling"#,
+        "Make the pod's topology annotation agree with the flavor's topologyName",
+    ),
+    (
+        r#"(Flavor "[^"]+" does not contain the requested level|no requested topology level[a-z ]*: [^ ,]+)"#,
+        "Name a level of the flavor's Topology in the pod's annotation",
+    ),
+    (
+        r"no topology domains at level: [^ ,]+",
+        "Kueue uses only Ready nodes that have the flavor's labels and one for each level of its Topology: label some",
+    ),
+    (
+        concat!(
+            r#"topology "[^"]+" doesn't allow to fit any of [0-9]+ [a-z]+\(s\)\. Total nodes: [0-9]+ excluded: "#,
+            r#"((nodeSelector|affinity|taint "[^"]+"): [0-9]+(, )?)+"#,
+        ),
+        "No node of its topology suits the pod: change its selector, affinity or tolerations",
+    ),
 ];
 
 /// Each pattern matches a whole message that is final. Of several reasons, the first one chooses the fix.
@@ -49,6 +68,6 @@ pub fn queues_refusal(message: &str) -> Option<Row> {
         return None;
     }
     let fix_of = |part: &str| FINAL.iter().find(|(pattern, _)| pattern.is_match(part)).map(|(_, fix)| *fix);
-    let fixes: Option<Vec<_>> = message.split("; ").map(fix_of).collect();
+    let fixes: Option<Vec<_>> = message.replace("; excluded: ", " excluded: ").split("; ").map(fix_of).collect();
     Some(row(&[], QueueMisconfigured, fixes?.first()?))
 }

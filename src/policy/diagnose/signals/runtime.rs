@@ -140,5 +140,14 @@ pub const RUNTIME: Table = &[
         CannotStart,
         "Build the image for this node's version of Windows, or select other nodes",
     ),
-    row(&[""], NodeCannotStartPod, CHECK_NODE),
+    row(
+        &["mounting*stat *: no such file or directory"],
+        CannotStart,
+        "Check the path of that volume. A hostPath has to be absolute, and to exist on the node",
+    ),
+    row(
+        &[""],
+        NodeCannotStartPod,
+        "If other pods start on that node, look at this pod's spec. If not, check the node's runtime",
+    ),
 ];

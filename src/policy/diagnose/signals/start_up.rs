@@ -21,6 +21,11 @@ pub const DEVICES: Table = &[
         NodeCannotStartPod,
         "Check that DRA driver on that node",
     ),
+    row(
+        &["the server could not find the requested resource"],
+        NodeCannotStartPod,
+        "That node's kubelet asks for a version of the API that is not served: upgrade it",
+    ),
 ];
 
 const KUBELET_CACHE: Row = row(

@@ -10,7 +10,6 @@ mod holding;
 use crate::{
     api::{ActionState, Conditions, GuardStatus, Loss, LostTime, Phase, Time},
     policy::{Facts, count::FreeRetry, detect::Findings},
-    records::Kind,
 };
 
 /// The guard's `status.lost`, and when that is next brought up to date.
@@ -21,7 +20,7 @@ pub fn count(
     now: Time,
 ) -> (Option<Box<LostTime>>, Option<Time>) {
     // A CronJob's runs have guards of their own.
-    if facts.workload.kind() == Kind::CRON_JOB || facts.workload.labels.are_of_a_drill() {
+    if facts.workload.kind().has_runs() || facts.workload.labels.are_of_a_drill() {
         return (None, None);
     }
     let mut lost = facts.previous.as_ref().and_then(|status| status.lost.as_deref()).cloned().unwrap_or_default();

@@ -99,7 +99,7 @@ fn a_later_step_of_start_up_outdates_an_event_and_an_earlier_one_does_not() {
         let pod = world.add_pod(&job, "p", waiting("ContainerCreating", ""));
         world.add_event(&pod, first.0, first.1);
         world.wait(5).add_event(&pod, second.0, second.1);
-        assert_eq!(world.wait(86_400).verdict(&job), expected, "{name}");
+        assert_eq!(world.wait(3000).verdict(&job), expected, "{name}");
     }
 }
 

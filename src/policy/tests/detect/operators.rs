@@ -176,7 +176,7 @@ fn an_untouched_job_is_reported_only_with_evidence_about_its_operator() {
     let rows = [
         ("a live operator is unresponsive", "True", "Stuck/OperatorUnresponsive"),
         ("a dead operator is down", "False", "Stuck/OperatorDown"),
-        ("an operator of which nothing is known is not blamed", "Unknown", "Waiting/Starting"),
+        ("an operator of which nothing is known is not blamed", "Unknown", "Stuck/Stalled"),
     ];
     for (name, alive, expected) in rows {
         let (mut world, job) = world_with(alive, json!({}));
