@@ -660,6 +660,10 @@ spec:
                     description: When a run last succeeded.
                     format: date-time
                     type: string
+                  longestSuccess:
+                    description: How many seconds the longest successful run that was seen took.
+                    format: int32
+                    type: integer
                   skipReason:
                     description: "Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause."
                     type: string

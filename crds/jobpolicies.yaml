@@ -368,6 +368,15 @@ spec:
                   rule: >-
                     self != '' &&
                     self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+              successWithin:
+                description: "For a CronJob or a CronWorkflow: how long it may go without a successful run before it is `Overdue`, such as `26h`. Absent: for ever."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.

@@ -195,6 +195,9 @@ spec:
                   The setting with which its own operator retries it. `RetriesProtected`
                   recommends that while jobwarden has no restart for it.
                 type: string
+              passingState:
+                description: "An expression: its state, if its operator leaves that by itself within minutes, or else an empty string. After an hour in it, it is `Stalled`."
+                type: string
               podLabel:
                 description: >-
                   A label of its pods that holds the workload's name. The pods that it controls

@@ -476,6 +476,15 @@ spec:
                 x-kubernetes-validations:
                 - message: it must be a duration such as 90s, 1h30m or 7d
                   rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+              successWithin:
+                description: 'For a CronJob or a CronWorkflow: how long it may go
+                  without a successful run before it is `Overdue`, such as `26h`.
+                  Absent: for ever.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -1244,6 +1253,11 @@ spec:
                     description: When a run last succeeded.
                     format: date-time
                     type: string
+                  longestSuccess:
+                    description: How many seconds the longest successful run that
+                      was seen took.
+                    format: int32
+                    type: integer
                   skipReason:
                     description: 'Why: `ConcurrencyForbidden` while an earlier run
                       is active, and otherwise the guard''s cause.'
@@ -1664,6 +1678,15 @@ spec:
               stuckAfter:
                 description: How long a finding must block before the workload is
                   `Stuck`. Defaults to `1m`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+              successWithin:
+                description: 'For a CronJob or a CronWorkflow: how long it may go
+                  without a successful run before it is `Overdue`, such as `26h`.
+                  Absent: for ever.'
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -3007,6 +3030,11 @@ spec:
                 description: The setting with which its own operator retries it. `RetriesProtected`
                   recommends that while jobwarden has no restart for it.
                 type: string
+              passingState:
+                description: 'An expression: its state, if its operator leaves that
+                  by itself within minutes, or else an empty string. After an hour
+                  in it, it is `Stalled`.'
+                type: string
               podLabel:
                 description: A label of its pods that holds the workload's name. The
                   pods that it controls belong to it in any case. One that has only
@@ -3184,7 +3212,7 @@ rules:
   - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, mpijobs, jaxjobs, paddlejobs], verbs: [get, list, watch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [workflows, cronworkflows], verbs: [get, list, watch]}
   - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch]}
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}

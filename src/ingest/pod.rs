@@ -15,7 +15,7 @@ use crate::{
     kinds::{self, Registry, queues},
     policy::{diagnose::last_lines, glob},
     records::{
-        Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State,
+        Category, Container, Details, Event, Exit, IndexAttempt, Key, Kind, Meta, Note, Owner, Pod, PodPhase, State,
         VOLCANO_EVICTION, log,
     },
 };
@@ -53,7 +53,7 @@ fn exit(state: &Value, memory_limit: &Value) -> Option<Box<Exit>> {
         last_lines: if code == 0 {
             None
         } else {
-            last_lines::of_exit(&log::end_of(exit["message"].str().lines()), code).map(Box::new)
+            last_lines::of_exit(&log::end_of(log::unless_results(exit["message"].str()).lines()), code).map(Box::new)
         },
         reason: exit["reason"].text(),
         message: exit["message"].message(),
@@ -242,13 +242,14 @@ pub fn read(meta: Meta, pod: &Value, registry: &Registry) -> Option<Pod> {
     })
 }
 
-/// Only an Event about a pod, a claim, a node or a workload.
+/// Only an Event about a pod, a claim, a node, a workload or its place in a queue.
 pub fn read_event(event: &Value, registry: &Registry) -> Option<Event> {
     let either = |core: &str, newer: &str| event.get(core).filter(|value| !value.is_null()).unwrap_or(&event[newer]);
     let about = either("involvedObject", "regarding");
+    let is_admission = |kind: &Kind| matches!(kind.category, Category::QueueEntry | Category::PodGroup);
     let kind = registry
         .find(about["apiVersion"].str(), about["kind"].str())
-        .filter(|kind| [Kind::POD, Kind::CLAIM, Kind::NODE].contains(kind) || kind.owns_pods())?;
+        .filter(|kind| [Kind::POD, Kind::CLAIM, Kind::NODE].contains(kind) || kind.owns_pods() || is_admission(kind))?;
     let source = &either("source", "deprecatedSource")["component"];
     let is_ours = *source == names::COMPONENT;
     let senders = [source, either("reportingComponent", "reportingController")];

@@ -76,6 +76,11 @@ pub struct LastLines {
     pub is_from_log: bool,
 }
 
+/// A termination message, unless it is the list in which Tekton passes on a step's results.
+pub fn unless_results(message: &str) -> &str {
+    if message.starts_with("[{\"key\":") { "" } else { message }
+}
+
 /// Colours and movements of the cursor, and titles and links.
 static ESCAPES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))").expect("it is valid"));

@@ -412,6 +412,15 @@ spec:
                   rule: >-
                     self != '' &&
                     self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+              successWithin:
+                description: "For a CronJob or a CronWorkflow: how long it may go without a successful run before it is `Overdue`, such as `26h`. Absent: for ever."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
             type: object
           status:
             description: What the policy applies to, and whether it is valid.
@@ -1147,6 +1156,10 @@ spec:
                     description: When a run last succeeded.
                     format: date-time
                     type: string
+                  longestSuccess:
+                    description: How many seconds the longest successful run that was seen took.
+                    format: int32
+                    type: integer
                   skipReason:
                     description: "Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause."
                     type: string
@@ -1546,6 +1559,15 @@ spec:
                 type: array
               stuckAfter:
                 description: How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: it must be a duration such as 90s, 1h30m or 7d
+                  rule: >-
+                    self != '' &&
+                    self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+              successWithin:
+                description: "For a CronJob or a CronWorkflow: how long it may go without a successful run before it is `Overdue`, such as `26h`. Absent: for ever."
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -2851,6 +2873,9 @@ spec:
                 description: >-
                   The setting with which its own operator retries it. `RetriesProtected`
                   recommends that while jobwarden has no restart for it.
+                type: string
+              passingState:
+                description: "An expression: its state, if its operator leaves that by itself within minutes, or else an empty string. After an hour in it, it is `Stalled`."
                 type: string
               podLabel:
                 description: >-

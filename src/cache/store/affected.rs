@@ -130,9 +130,11 @@ impl Store {
     }
 
     /// A workload or pool, the workload whose guard covers it, and that one's CronJob.
-    fn upward(&self, key: Key) -> Vec<Key> {
+    fn upward<'a>(&'a self, key: Key) -> Vec<Key> {
         let guarded = self.get::<Workload>(&key).and_then(|workload| self.guarded(workload, Orphans::Wait));
-        let above = guarded.into_iter().flat_map(|guarded| guarded.cron_job.into_iter().chain([guarded.workload]));
+        let with_schedule =
+            |top: &'a Arc<Workload>| self.owner(&top.meta).filter(|it| it.kind().has_runs()).into_iter().chain([top]);
+        let above = guarded.map(|guarded| guarded.workload).into_iter().flat_map(with_schedule);
         let mut keys: Vec<_> = above.map(|workload| workload.meta.key.clone()).chain([key]).collect();
         keys.dedup();
         keys
@@ -172,6 +174,10 @@ impl Store {
         }
         if owner.kind == Kind::NODE {
             return self.on_node(&owner.name);
+        }
+        if matches!(owner.kind.category, Category::QueueEntry | Category::PodGroup) {
+            let workload = self.record(&owner).and_then(|entry| entry.meta().owner_key());
+            return workload.map(|key| self.upward(key)).unwrap_or_default();
         }
         if owner.kind != Kind::POD {
             return self.upward(owner);

@@ -16,7 +16,10 @@ spec:
     object.status.jobDeploymentStatus in ['', 'Initializing', 'Waiting', 'Running', 'Retrying', 'Suspending', 'Suspended'] ? ''
     : object.status.jobDeploymentStatus == 'Complete' ? 'Complete, ' + object.status.jobStatus
     : object.status.jobDeploymentStatus
-  passingState: "[object.status.jobDeploymentStatus].filter(state, state in ['Initializing', 'Retrying', 'Suspending'])[0]"
+  passingState: >-
+    object.status.jobDeploymentStatus in ['Initializing', 'Retrying', 'Suspending'] ? object.status.jobDeploymentStatus
+    : object.status.jobDeploymentStatus == 'Running' && object.status.jobStatus in ['SUCCEEDED', 'FAILED', 'STOPPED']
+    ? 'Running, although its job is ' + object.status.jobStatus : ''
   reason: >-
     [object.status.?reason.orValue(''), object.status.?jobStatus.orValue(''), object.status.jobDeploymentStatus]
     .filter(word, word != '')[0]

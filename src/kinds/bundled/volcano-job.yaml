@@ -16,7 +16,9 @@ spec:
     object.status.state.phase in ['Pending', 'Running', 'Restarting', 'Aborting', 'Aborted', 'Completing', 'Terminating']
     ? '' : object.status.state.phase
   passingState: "[object.status.state.phase].filter(phase, phase in ['Restarting', 'Aborting', 'Completing', 'Terminating'])[0]"
-  message: object.status.state.message
+  message: >-
+    has(object.status.state.message) || object.status.state.phase != 'Failed' ? object.status.state.message
+    : 'It had been restarted ' + string(object.status.retryCount) + ' times'
   reason: object.status.state.reason
   seen: object.status.state.phase != ''
   # A restart begins anew.

@@ -59,7 +59,7 @@ pub fn failure_of(facts: &Facts, end: &End) -> Finding {
         }))
         .unwrap_or_else(|| {
             let with = if end.reason.is_empty() { String::new() } else { format!(" with {}", end.reason) };
-            let what = format!("It failed{with}, and no pod is left to say why");
+            let what = format!("It failed{with}, and any pod that could say why is gone");
             Finding::new(Cause::Unknown, end.time, Explanation::new(&what, &end.message, ""))
         });
     let mut explanation = finding.explanation;

@@ -71,7 +71,8 @@ pub fn missing_reference(end: &End) -> Option<Row> {
 pub fn of_pod_that_ran(message: &str) -> Option<Row> {
     let by_kubelet = || ["Evicted", "Terminated"].iter().find_map(|reason| signals::pod_reason(reason, message));
     let by_output = || last_lines::known_error(&last_lines::of(&log::end_of(message.lines()))?.error);
-    if message.contains("OOMKilled") {
+    // Ray kills a task before the kernel would.
+    if message.contains("OOMKilled") || message.contains("running low on memory") {
         Some(row(&[], Cause::OutOfMemory, "Give the container more memory, or use less"))
     } else if EXIT_CODE.is_match(message) {
         by_output().or(Some(row(&[], Cause::ExitedNonZero, "")))

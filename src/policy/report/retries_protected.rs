@@ -118,8 +118,8 @@ fn why_no_restart(facts: &Facts) -> Option<(&'static str, String)> {
     }
     let is_remade = |pod: &Arc<Pod>| pod.is_live() && facts.workload.replaces_alone(pod);
     (has_restarts(facts) && facts.pods().any(is_remade)).then(|| {
-        let message = "A hardware error is free, and so is a lost pod that would fail it. But until then the restarts of \
-                       its containers count toward any backoffLimit. Use restartPolicy: Never";
+        let message = "A hardware error is free, and so is a lost pod that would fail it, unless ttlSecondsAfterFinished \
+                       is 0. But until then its containers' restarts count toward any backoffLimit. Use restartPolicy: Never";
         (IN_PLACE, message.into())
     })
 }

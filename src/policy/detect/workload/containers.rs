@@ -23,11 +23,7 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts) {
     let is_partly_idle = |each: &&PodFacts| {
         let has_idle_part = each.pod.containers.iter().any(|it| it.kind == ContainerKind::Main && !it.is_running());
         let is_restarting = each.pod.condition("AllContainersRestarting") == Some(Truth::True);
-        has_idle_part
-            && !is_restarting
-            && each.pod.is_working()
-            && !each.pod.details().is_expendable
-            && !each.pod.has_retry_mark()
+        has_idle_part && !is_restarting && each.pod.is_working() && !each.pod.has_retry_mark()
     };
     // An init container rightly waits for a peer that has no node, and so until after that has started.
     let live = || facts.pods().filter(|pod| pod.is_live());

@@ -10,7 +10,8 @@ use crate::{
     records::{Kind, Pod, PodFacts, PodSource},
 };
 
-pub const STALLED_AFTER: Seconds = 3600;
+/// Over an hour.
+pub const STALLED_AFTER: Seconds = 3601;
 /// A scheduling gate with one of these in its name is a queue's, and may rightly stay for days.
 const OF_A_QUEUE: [&str; 5] = ["kueue", "queue", "quota", "admission", "provisioning"];
 
@@ -23,7 +24,7 @@ pub fn add(findings: &mut Vec<Finding>, facts: &Facts, now: Time) -> Option<Time
         Some(wait) => of_wait(wait, facts)?,
         None => worker_that_does_not_start(facts)?,
     };
-    let due = finding.since.known()? + STALLED_AFTER + 1;
+    let due = finding.since.known()? + STALLED_AFTER;
     if now >= due {
         findings.insert(0, Finding { cause: Cause::Stalled, ..finding.within(Context::Unchanged) });
     }

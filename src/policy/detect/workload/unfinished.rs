@@ -1,13 +1,17 @@
 //! A step that a controller began, and has not finished in far longer than it takes. These are only reported.
 
+use super::operator::may_be_explained;
 use crate::{
-    api::Time,
+    api::{Seconds, Time},
     policy::{
         Cause, Context, Explanation, Facts, Finding, Signal,
         diagnose::{PATIENCE, failed_pod, pod::start_up::WARNING_LIFETIME, signals::UNRECOGNISED},
     },
-    records::{Kind, Pod, PodPhase, PodSource},
+    records::{Kind, Pod, PodPhase, PodSource, Restart, Workload},
 };
+
+/// How late a busy controller may be in enforcing a deadline.
+const LATE: Seconds = 180;
 
 fn overdue(since: Time, message: String) -> Finding {
     let finding =
@@ -25,7 +29,9 @@ pub fn end(facts: &Facts) -> Option<Finding> {
     if facts.pods().any(|pod| pod.is_live()) {
         return None;
     }
-    let pod = facts.pods().find(|pod| pod.phase == PodPhase::Succeeded && pod.tracked && !pod.gone)?;
+    let Some(pod) = facts.pods().find(|pod| pod.phase == PodPhase::Succeeded && pod.tracked && !pod.gone) else {
+        return unnoticed_success(facts);
+    };
     let fix = "Check whether admission refuses the Job controller's update of the pod";
     Some(overdue(
         pod.ended(),
@@ -33,17 +39,33 @@ pub fn end(facts: &Facts) -> Option<Finding> {
     ))
 }
 
+/// A workflow or a driver may go on without a pod. Any other operator owes the next step at once.
+fn unnoticed_success(facts: &Facts) -> Option<Finding> {
+    let last = facts.pods().filter(|pod| pod.phase == PodPhase::Succeeded).max_by_key(|pod| pod.ended())?;
+    let owner = facts.owner_of(last).filter(|owner| owner.end().is_none() && owner.job_terms.is_none())?;
+    let has_one_pod = owner.has_pods_on_demand && owner.abilities.restart == Restart::HoldVerdict;
+    let message = format!(
+        "Pod \"{}\" has succeeded, none is left at work, and {} has not ended. Read its operator's log",
+        last.name(),
+        owner.meta.key
+    );
+    (has_one_pod || !owner.has_pods_on_demand).then(|| overdue(last.ended(), message))
+}
+
 /// No timer is set for this, since nearly every deadline is kept. The next resync finds it.
 pub fn deadline(facts: &Facts) -> Option<Finding> {
     facts.workload.progress.started.known()?;
     let message =
         "Its activeDeadlineSeconds have passed, and its controller has not ended it. Read that controller's log";
-    Some(overdue(facts.workload.deadline_at()?.max(facts.workload.edited), message.into()))
+    Some(Finding {
+        patience: LATE,
+        ..overdue(facts.workload.deadline_at()?.max(facts.workload.edited), message.into())
+    })
 }
 
 /// Why a workload that seems only to be starting, and has no pod, gets none.
 pub fn start(facts: &Facts, resumed: Time, now: Time) -> Option<Finding> {
-    if facts.pods().any(|pod| pod.is_live()) {
+    if facts.pods().any(|pod| pod.is_live()) || may_be_explained(facts) {
         return None;
     }
     other_warning(facts, resumed, now).or_else(|| job_without_pods(facts, resumed))
@@ -73,11 +95,10 @@ fn job_without_pods(facts: &Facts, resumed: Time) -> Option<Finding> {
 
 /// A pod that has failed, and that its operator neither replaces nor takes for the workload's end.
 pub fn failure(facts: &Facts) -> Option<Finding> {
-    if facts.missing_pods() == 0 {
-        return None;
-    }
+    let lacks_pods = facts.missing_pods() > 0;
     let is_left = |pod: &Pod| {
-        let is_operators = facts.owner_of(pod).is_some_and(|owner| owner.job_terms.is_none());
+        let is_awaited = |owner: &Workload| owner.job_terms.is_none() && lacks_pods || owner.step_of(pod).is_some();
+        let is_operators = facts.owner_of(pod).is_some_and(|owner| is_awaited(owner));
         pod.phase == PodPhase::Failed
             && !pod.gone
             && !pod.meta.is_deleting()

@@ -176,7 +176,10 @@ pub fn starting(facts: &Facts, resumed: Time) -> Finding {
     let message = match (facts.pods().next(), facts.workload.progress.seen) {
         _ if facts.workload.meta.is_deleting() => "It is being deleted, and waits for its finalizers",
         (Some(_), _) => "It waits for its controller's next step",
-        (None, _) if !facts.access.sees_all(Kind::POD) && facts.workload.progress.active > 0 => {
+        (None, _)
+            if facts.access.hides(Kind::POD)
+                || !facts.access.sees_all(Kind::POD) && facts.workload.progress.active > 0 =>
+        {
             "Its pods cannot be seen"
         }
         (None, true) if facts.workload.job_terms.is_some() && facts.workload.pods_at_once() == 0 => {

@@ -12,7 +12,7 @@ use crate::{
             signals::{self, Row, UNRECOGNISED, row},
         },
     },
-    records::{Container, ContainerKind, Exit, Pod, PodFacts, PodPhase, VOLCANO_EVICTION},
+    records::{Container, ContainerKind, Exit, Pod, PodFacts, PodPhase, VOLCANO_EVICTION, log},
 };
 
 /// How far a node's clock may be from the API server's before we believe that one thing came before another.
@@ -203,7 +203,7 @@ pub fn about_output(pod: &Arc<Pod>, container: &Text, what: &str, exit: &Exit, r
         .into_iter()
         .flat_map(|last| [&last.error, &last.logged])
         .find(|it| !it.is_empty())
-        .unwrap_or(&exit.message);
+        .map_or(log::unless_results(&exit.message), Text::as_str);
     let has_the_log = last.is_some_and(|last| last.is_from_log) && [READ_LOG, READ_LOG_IN_TIME].contains(&row.fix);
     let row = if has_the_log { row.with_fix("See its last output") } else { row };
     Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }

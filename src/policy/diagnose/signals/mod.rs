@@ -85,7 +85,8 @@ pub fn tells_of_error(message: &str) -> bool {
         Cause::Unknown,
         "",
     )];
-    lookup(WORDS, message).is_some()
+    // Tekton counts its tasks so.
+    lookup(WORDS, &message.replace("Failed: 0", "")).is_some()
 }
 
 /// Whether it says that the controller waits for something.

@@ -176,3 +176,27 @@ fn an_error_is_not_the_cause_of_a_container_that_was_killed_after_it() {
     let decision = world.decide(&job);
     assert!(decision.actions.is_empty() && decision.status.history[0].cause == "ExitedNonZero", "{decision:?}");
 }
+
+#[test]
+fn the_list_in_which_tekton_passes_on_results_is_no_output() {
+    let (mut world, job) = started_job(enforce(json!({})), json!({}));
+    let mut status = exited(1, &world.stamp());
+    status["containerStatuses"][0]["state"]["terminated"]["message"] =
+        r#"[{"key":"StartedAt","value":"","type":3}]"#.into();
+    world.add_pod(&job, "p", status);
+    end(&mut world, &job, "Failed", "BackoffLimitExceeded");
+    let status = world.decide(&job).status;
+    assert!(
+        status.output.is_none() && status.message.ends_with("code 1. Read the container's log"),
+        "{}",
+        status.message
+    );
+}
+
+#[test]
+fn an_error_that_a_long_clean_up_follows_is_kept_but_gives_no_cause_however_often_it_is_read() {
+    let log = format!("{ECC_ERROR}\n{}", "removing a file\n".repeat(40));
+    let kept = last_lines::of(&log).unwrap();
+    assert!(kept.lines.contains(ECC_ERROR) && kept.error.is_empty(), "{kept:?}");
+    assert!(last_lines::of(&kept.lines).unwrap().error.is_empty());
+}
