@@ -15,7 +15,7 @@ use super::{
 };
 
 /// Each takes over a gigabyte, and a good part of a core.
-const MAX_CLUSTERS: usize = 3;
+const MAX_CLUSTERS: usize = 5;
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
 pub struct Cluster {

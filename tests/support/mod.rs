@@ -59,7 +59,7 @@ pub fn wait_beyond<T: Debug>(
             "gave up waiting for {what}. Last seen: {:.2000}",
             format!("{seen:?}")
         );
-        std::thread::sleep(Duration::from_millis(100) + started.elapsed() / 50);
+        std::thread::sleep(Duration::from_millis(100) + started.elapsed() / 25);
     }
 }
 
