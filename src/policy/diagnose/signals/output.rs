@@ -16,7 +16,6 @@ pub const OUTPUT: Table = &[
             "cudaerrorsystemnotready",
             "cuda_error_system_not_ready",
             "failed to initialize nvml: unknown error",
-            "failed to initialize nvml: driver/library version mismatch",
             "unable to determine the device handle for gpu",
             "gpu is lost",
             "gpu requires reset",
