@@ -10,6 +10,8 @@ RUN cargo build --release --locked --bin jobwarden && cp "${CARGO_TARGET_DIR:-ta
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /jobwarden /usr/local/bin/jobwarden
+# For the receivers of notices.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/jobwarden"]
 CMD ["run"]

@@ -452,6 +452,14 @@ spec:
                     description: When it was last seen to resume.
                     format: date-time
                     type: string
+                  retriesByRule:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: >-
+                      How many free retries each rule with `maxRetries` has used, by a hash of the
+                      rule.
+                    type: object
                   streaks:
                     description: Failures in a row, by rule.
                     items:
@@ -555,6 +563,52 @@ spec:
                   - limits
                   type: object
                 type: array
+              notices:
+                description: What its policy's receivers have yet to be told, and the last that they were.
+                items:
+                  properties:
+                    action:
+                      description: What jobwarden did about it.
+                      type: string
+                    cause:
+                      description: Why. For `Recovered`, the cause that is over.
+                      type: string
+                    message:
+                      description: What is wrong and the fix, with nothing that a container wrote.
+                      type: string
+                    number:
+                      description: Counts the workload's notices.
+                      format: int32
+                      type: integer
+                    occasion:
+                      description: What has become of the workload. For a CronJob, `Failed` is about a run.
+                      enum:
+                      - Failed
+                      - Stuck
+                      - Outdated
+                      - Recovered
+                      type: string
+                    pending:
+                      description: The receivers that have yet to be told.
+                      items:
+                        type: string
+                      type: array
+                    sent:
+                      description: Those that have been.
+                      items:
+                        type: string
+                      type: array
+                    time:
+                      description: When jobwarden saw the occasion.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - number
+                  - occasion
+                  - time
+                  type: object
+                type: array
               output:
                 description: "The lines that tell why a container failed, with line breaks: of the first pod to fail, the last time that any did."
                 type: string
@@ -593,6 +647,13 @@ spec:
                 type: string
               policy:
                 description: The policy that applies, as `Kind/name`.
+                type: string
+              rescue:
+                description: "Of one that has ended. `Saved`: it succeeded only thanks to a free retry. `Missed`: it died of a fault that the recommended rules would have retried for free. `NeedsRule`: the same, but it would take another rule."
+                enum:
+                - Saved
+                - Missed
+                - NeedsRule
                 type: string
               resources:
                 description: What the API server would give the workload's pods.

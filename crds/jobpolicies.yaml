@@ -45,6 +45,11 @@ spec:
               Selects workloads in its namespace, and says what to do when they fail or get
               stuck.
             properties:
+              includeRecommended:
+                description: >-
+                  Whether the recommended rules follow `rules`. Defaults to true only if there is
+                  no `rules`.
+                type: boolean
               keepFor:
                 description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
                 maxLength: 32
@@ -73,6 +78,16 @@ spec:
                 - Audit
                 - Enforce
                 type: string
+              notify:
+                description: >-
+                  The receivers, by the names that the cluster's administrator gave them, that
+                  are told when a workload fails, becomes `Stuck`, recovers or is parked.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 8
+                type: array
               priority:
                 default: 0
                 description: >-
@@ -288,6 +303,17 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
+                    maxRetries:
+                      description: "With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools."
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      description: "`Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools."
+                      enum:
+                      - Audit
+                      - Enforce
+                      type: string
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -311,6 +337,12 @@ spec:
                         such as `rule-1`.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    otherwise:
+                      description: "With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools."
+                      enum:
+                      - Fail
+                      - Park
                       type: string
                   required:
                   - action
@@ -383,7 +415,7 @@ spec:
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
+                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind or a receiver that it may not use. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks, and `ReceiversReachable` when a message cannot be delivered."
                 items:
                   properties:
                     lastTransitionTime:

@@ -267,6 +267,17 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
+                    maxRetries:
+                      description: "With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools."
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      description: "`Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools."
+                      enum:
+                      - Audit
+                      - Enforce
+                      type: string
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -290,6 +301,12 @@ spec:
                         such as `rule-1`.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    otherwise:
+                      description: "With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools."
+                      enum:
+                      - Fail
+                      - Park
                       type: string
                   required:
                   - action
@@ -508,6 +525,14 @@ spec:
                     description: When it was last seen to resume.
                     format: date-time
                     type: string
+                  retriesByRule:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: >-
+                      How many free retries each rule with `maxRetries` has used, by a hash of the
+                      rule.
+                    type: object
                   streaks:
                     description: Failures in a row, by rule.
                     items:

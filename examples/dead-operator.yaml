@@ -15,8 +15,8 @@ spec:
   namespaceSelector: {matchLabels: {team: ml}}
   kinds: [PyTorchJob, TFJob, XGBoostJob]
   mode: Enforce
+  includeRecommended: true
   rules:
-    # Rules of your own replace the recommended ones, so this policy grants no free retry.
     - name: operator-down
       match: {causes: [OperatorDown]}
       for: 30m

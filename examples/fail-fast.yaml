@@ -7,11 +7,8 @@ spec:
   kinds: [Job]
   mode: Enforce
   priority: 10
+  includeRecommended: true
   rules:
-    # Naming NodeLost replaces a pod that may still be running. Leave it out for work that must never run twice.
-    - name: bad-node
-      match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, NodeLost, Disrupted]}
-      action: Retry
     - name: node-cannot-start-it
       match: {causes: [NodeCannotStartPod]}
       for: 5m

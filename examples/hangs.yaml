@@ -1,4 +1,4 @@
-# A training job that logs no step for half an hour is restarted for free. It needs the chart's logs.enabled.
+# A training job that logs no step for half an hour is restarted for free, or else failed. It needs the chart's logs.enabled.
 apiVersion: jobwarden.dev/v1alpha2
 kind: JobPolicy
 metadata: {name: hangs}
@@ -10,9 +10,6 @@ spec:
     startTimeout: 2h
     pattern: 'step \d+'
     stopPattern: saving final model
+  includeRecommended: true
   rules:
-    - {name: hung, match: {causes: [NoProgress]}, action: Retry}
-    # Rules of your own replace the recommended ones. This one covers most of what those do.
-    - name: infrastructure
-      match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, Disrupted, HardwareFault]}
-      action: Retry
+    - {name: hung, match: {causes: [NoProgress]}, action: Retry, maxRetries: 3, otherwise: Fail}

@@ -4,12 +4,9 @@ kind: JobPolicy
 metadata: {name: more-memory}
 spec:
   mode: Enforce
+  includeRecommended: true
   rules:
     - name: more-memory
       match: {causes: [OutOfMemory]}
       action: Retry
       moreMemory: {percent: 50, max: 64Gi}
-    # Rules of your own replace the recommended ones. This one covers most of what those do.
-    - name: infrastructure
-      match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, Disrupted, HardwareFault]}
-      action: Retry

@@ -6,11 +6,8 @@ spec:
   selector: {matchLabels: {schedule: nightly}}
   kinds: [CronJob]
   mode: Enforce
+  includeRecommended: true
   rules:
-    # Naming NodeLost replaces a pod that may still be running. Leave it out for work that must never run twice.
-    - name: bad-node
-      match: {causes: [NodeRejectedPod, NodePressure, NodeShutdown, NodeLost, Disrupted]}
-      action: Retry
     - name: three-in-a-row
       match: {classes: [Spec, Application]}
       for: 15m

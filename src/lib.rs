@@ -12,6 +12,7 @@ mod ingest;
 mod json;
 mod kinds;
 mod metrics;
+mod notify;
 mod operator;
 mod policy;
 mod records;

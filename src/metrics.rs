@@ -18,7 +18,7 @@ use prometheus_client::{
 };
 
 use crate::{
-    api::{ActionState, Amounts, GuardStatus, LossType, Parked, Phase, RuleAction, Text},
+    api::{ActionState, Amounts, GuardStatus, LossType, Parked, Phase, Rescue, RuleAction, Text},
     ingest::Record,
     policy::{Cause, Decision},
     records::{Guard, Key, Kind},
@@ -59,6 +59,9 @@ pub struct Metrics {
     free_retries: Family<Labels<2>, Counter>,
     failures: BoundedCounter<3>,
     lost_time: BoundedCounter<4>,
+    rescues: BoundedCounter<2>,
+    savable_time: BoundedCounter<2>,
+    notifications: Family<Labels<2>, Counter>,
     log_reads: Family<Labels<2>, Counter>,
     reconciles: Family<Labels<2>, Counter>,
     reconcile_time: Histograms<1>,
@@ -115,6 +118,13 @@ impl Default for Metrics {
                 "lost_resource_seconds",
                 "Requests multiplied by the seconds for which they were held in vain, in cores, GiB, devices and pods",
             ),
+            rescues: BoundedCounter::register(all, "rescues", "Workloads that a free retry has saved, or would have"),
+            savable_time: BoundedCounter::register(
+                all,
+                "savable_resource_seconds",
+                "What was lost by workloads that died of a fault which the recommended rules would have retried",
+            ),
+            notifications: register(all, "notifications", "Requests to receivers, by their result", Family::default()),
             log_reads: register(all, "log_reads", "Reads of a container's log", Family::default()),
             reconciles: register(all, "reconciles", "Reconciles, by their result", Family::default()),
             reconcile_time: register(
@@ -164,6 +174,7 @@ impl Metrics {
         if after.phase == Phase::Failed && before.is_none_or(|old| old.phase != Phase::Failed) {
             self.count_failure(&workload, &after.cause);
         }
+        self.count_rescue(&workload, before, after);
         let earlier = lost_by_cause(before);
         for ((r#type, cause), sums) in lost_by_cause(Some(after)) {
             for (resource, sum) in &sums.0 {
@@ -179,6 +190,28 @@ impl Metrics {
                 }
             }
         }
+    }
+
+    fn count_rescue(&self, workload: &Key, before: Option<&GuardStatus>, after: &GuardStatus) {
+        let Some(rescue) = after.rescue else { return };
+        let (namespace, counted) = (name_label(&workload.namespace), before.filter(|old| old.rescue == after.rescue));
+        if counted.is_none() {
+            self.rescues.add([("namespace", namespace.clone()), ("rescue", rescue.to_string())], 1.0);
+        }
+        let total = |status: Option<&GuardStatus>| {
+            let mut sum = Amounts::default();
+            lost_by_cause(status).values().for_each(|amounts| sum.add(amounts));
+            sum
+        };
+        let earlier = total(counted);
+        for (resource, sum) in total(Some(after).filter(|_| rescue == Rescue::Missed)).0 {
+            let new = (sum - earlier.get(&resource)).max(0.0);
+            self.savable_time.add([("namespace", namespace.clone()), ("resource", name_label(&resource))], new);
+        }
+    }
+
+    pub fn count_notification(&self, receiver: &str, result: &str) {
+        self.notifications.get_or_create(&[("receiver", name_label(receiver)), ("result", result.into())]).inc();
     }
 
     fn count_failure(&self, workload: &Key, cause: &str) {

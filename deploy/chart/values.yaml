@@ -32,6 +32,9 @@ runnerPools:
 logs:
   # Read containers' logs, for the output of failures and for signs of progress. docs/security.md says who sees what is kept.
   enabled: false
+# Those that policies can name in `notify`. Each address comes from a Secret in the release's namespace:
+#   - {name: ml-team, type: Slack, namespaces: [ml], urlFrom: {name: slack, key: ml-team}}
+receivers: []
 quarantine:
   # Taint a Suspect node, so that it takes no new pods for a while. This gives jobwarden the right to patch Nodes.
   enabled: false

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AvoidedNode, Class, Condition, LostTime, Memory, MemorySteps, Mode, OutputSource, ResourceList, RuleAction, Text,
-    Time, digest,
+    AvoidedNode, Class, Condition, LostTime, Memory, MemorySteps, Mode, Notice, OutputSource, ResourceList, RuleAction,
+    Text, Time, digest,
 };
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
@@ -129,6 +129,11 @@ pub struct GuardStatus {
     pub resources: Option<ArcIntern<Resources>>,
     /// The resources that its failed attempts used, and that it held while it was `Stuck`.
     pub lost: Option<Box<LostTime>>,
+    /// Of one that has ended. `Saved`: it succeeded only thanks to a free retry. `Missed`: it died of a fault that the recommended rules would have retried for free. `NeedsRule`: the same, but it would take another rule.
+    pub rescue: Option<Rescue>,
+    /// What its policy's receivers have yet to be told, and the last that they were.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
     /// When the workload was seen to be gone, on a guard that `keepFor` keeps.
     pub workload_deleted: Option<Time>,
     /// Of a CronJob: how its latest runs went.
@@ -150,6 +155,7 @@ impl GuardStatus {
     pub fn compact(mut self) -> Self {
         self.history.shrink_to_fit();
         self.conditions.shrink_to_fit();
+        self.notices.shrink_to_fit();
         self.memory.clocks.shrink_to_fit();
         self
     }
@@ -160,7 +166,15 @@ impl GuardStatus {
         self.memory.counted.clear();
         self.memory.streaks.clear();
         self.memory.audited_retries = None;
+        self.memory.retries_by_rule.clear();
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Rescue {
+    Saved,
+    Missed,
+    NeedsRule,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,7 @@
 //! What a guard or a pool remembers from one reconcile to the next.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +60,10 @@ pub struct Memory {
     pub delayed_for: Option<u32>,
     /// In `Audit`: how many free retries `Enforce` would have used.
     pub audited_retries: Option<u32>,
+    /// How many free retries each rule with `maxRetries` has used, by a hash of the rule.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, i32>")]
+    pub retries_by_rule: BTreeMap<Text, u32>,
 }
 
 impl Memory {

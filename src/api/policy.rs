@@ -53,6 +53,11 @@ pub struct JobPolicySpec {
     /// For each finding, the first rule that matches, with its `for` and `count` met, decides. Absent: retry infrastructure failures and lost nodes. Empty: none.
     #[schemars(length(max = MAX_RULES))]
     pub rules: Option<Vec<Rule>>,
+    /// Whether the recommended rules follow `rules`. Defaults to true only if there is no `rules`.
+    pub include_recommended: Option<bool>,
+    /// The receivers, by the names that the cluster's administrator gave them, that are told when a workload fails, becomes `Stuck`, recovers or is parked.
+    #[schemars(length(max = 8), inner(length(min = 1, max = 63)))]
+    pub notify: Option<Vec<String>>,
 }
 
 /// Selects workloads in any namespace, and says what to do when they fail or get stuck.
@@ -136,7 +141,7 @@ pub struct PolicyStatus {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, i32>")]
     pub phases: BTreeMap<Phase, i32>,
-    /// `Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks.
+    /// `Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind or a receiver that it may not use. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks, and `ReceiversReachable` when a message cannot be delivered.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -144,6 +149,7 @@ pub struct PolicyStatus {
 
 impl PolicyStatus {
     pub const WEBHOOKS_REACHABLE: &str = "WebhooksReachable";
+    pub const RECEIVERS_REACHABLE: &str = "ReceiversReachable";
 
     pub fn are_webhooks_unreachable(&self) -> bool {
         Condition::find(&self.conditions, Self::WEBHOOKS_REACHABLE).is_some_and(|it| it.status == Truth::False)

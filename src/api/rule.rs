@@ -31,9 +31,30 @@ pub struct Rule {
     /// With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_memory: Option<MoreMemory>,
+    /// With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub max_retries: Option<i32>,
+    /// With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub otherwise: Option<Fallback>,
+    /// `Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Fallback {
+    Fail,
+    Park,
 }
 
 impl Rule {
+    /// The name of a field that it has, and that only the action `Retry` takes.
+    pub fn field_for_retry(&self) -> Option<&'static str> {
+        self.field_for_next_pod().or(self.max_retries.map(|_| "maxRetries")).or(self.otherwise.map(|_| "otherwise"))
+    }
+
     /// The name of a field that it has, and that changes a replacement pod.
     pub fn field_for_next_pod(&self) -> Option<&'static str> {
         self.avoid_node.map(|_| "avoidNode").or(self.more_memory.as_ref().map(|_| "moreMemory"))

@@ -7,6 +7,7 @@ mod watch;
 pub use store::{
     Store,
     affected::{Affected, Priority, Trigger, with_priority},
+    family::Guarded,
     family::Orphans,
 };
 pub use watch::{

@@ -24,7 +24,7 @@ pub struct Connection {
 /// One client, from when it is made until it is replaced.
 #[derive(Clone)]
 pub struct Link {
-    client: Client,
+    pub(super) client: Client,
     failed: Arc<Notify>,
 }
 

@@ -9,6 +9,7 @@ mod error;
 mod layers;
 mod leaders;
 mod leadership;
+mod log_stream;
 mod logs;
 mod preflight;
 mod probes;

@@ -5,6 +5,7 @@ mod context;
 mod events;
 mod guard;
 mod node;
+mod notices;
 mod policy;
 mod pool;
 mod probe;
@@ -46,6 +47,9 @@ pub async fn lead(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(runtime::run(Kind::OPERATOR_PROBE, probe::reconcile, context.clone()));
     tasks.spawn(runtime::run(Kind::WORKLOAD_KIND, workload_kind::reconcile, context.clone()));
     tasks.spawn(judge_nodes(context.clone()));
+    for receiver in &context.notifier.receivers {
+        tasks.spawn(notices::keep_sending(receiver.clone(), context.clone()));
+    }
     tokio::select! {
         () = follow_discovery(context) => {}
         () = webhook_check::repeat(context) => {}

@@ -27,12 +27,17 @@ pub async fn reconcile(key: Key, context: Arc<Context>) -> Result<Action, Error>
         return Ok(wait);
     }
     let webhooks = context.webhook_reach.lock().clone();
+    let undelivered = context.notifier.undelivered.lock().clone();
     let (policy, status, guarded) = {
         let store = context.cache.store();
         let Some(policy) = store.get::<Policy>(key) else { return Ok(Action::await_change()) };
         let guards = store.all::<Guard>(Kind::JOB_GUARD, &key.scope()).filter_map(|guard| guard.live_status());
         let guarded: usize = store.guards().verdicts().values().sum();
-        (policy.clone(), policy_status(policy, guards, &webhooks, clock::now()), guarded as u32)
+        (
+            policy.clone(),
+            policy_status(policy, guards, &webhooks, &context.notifier.audiences, &undelivered, clock::now()),
+            guarded as u32,
+        )
     };
     if status != policy.status {
         context.cache.updated(context.cluster.replace_status(&policy.meta, &status).await?);

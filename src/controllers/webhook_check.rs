@@ -12,11 +12,10 @@ use tracing::{info, warn};
 use super::Context;
 use crate::{
     api::{Text, names},
-    cache::{Priority, with_priority},
     client::Error,
     json::Json,
     policy::{Authority, Reachability},
-    records::{Key, Kind, Scope},
+    records::{Key, Kind},
 };
 
 const PERIOD: Duration = Duration::from_secs(10);
@@ -85,7 +84,5 @@ fn announce(new: Reachability, context: &Context) {
     }
     *known = new;
     drop(known);
-    let policies: Vec<_> =
-        context.cache.store().policies_in(&Scope::Cluster).iter().map(|it| it.meta.key.clone()).collect();
-    context.queues.add(with_priority(Priority::Normal, policies));
+    context.requeue_policies();
 }

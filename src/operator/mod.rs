@@ -29,6 +29,7 @@ use crate::{
     cache::{self, Cache},
     client::{Cluster, Election, Leadership, Logs},
     controllers::{Context, Holds, Limiter, Queues},
+    notify::Notifier,
     webhook::{Issuer, Shared, Webhooks, registration},
 };
 
@@ -39,6 +40,9 @@ fn start_logging(format: LogFormat) {
     // We log what kube would, in fewer and plainer lines.
     let filter = tracing_subscriber::EnvFilter::try_from_default_env()
         .unwrap_or_else(|_| "info,kube_client=off,kube_runtime::watcher=off".into());
+    // These would log a receiver's address.
+    let silenced = ["reqwest=off", "hyper_util=off", "rustls=off", "rustls_platform_verifier=off", "h2=off"];
+    let filter = silenced.iter().filter_map(|it| it.parse().ok()).fold(filter, |filter, it| filter.add_directive(it));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     match format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
@@ -71,7 +75,7 @@ fn webhooks(options: &Options) -> anyhow::Result<Option<(Arc<Webhooks>, TcpListe
     Ok(Some((webhooks.into(), listen(&options.webhook_addr, "--webhook-addr")?)))
 }
 
-fn context(options: &Options, cluster: Cluster) -> Context {
+fn context(options: &Options, cluster: Cluster, notifier: Notifier) -> Context {
     let queues = Arc::<Queues>::default();
     let sink = queues.clone();
     let own_namespace = options.webhook_service.as_ref().map(|_| cluster.client.default_namespace());
@@ -81,6 +85,7 @@ fn context(options: &Options, cluster: Cluster) -> Context {
             .read_logs
             .then(|| Logs::new(cluster.connection.clone(), options.max_log_requests_per_second).into()),
         progress: Default::default(),
+        notifier,
         cluster,
         cache: Arc::new(Cache::new(&options.watched_scopes(), options.authority(), move |affected| sink.add(affected))),
         queues,
@@ -107,6 +112,7 @@ pub async fn run<F>(
 where
     F: Future<Output = anyhow::Result<kube::Config>> + Send + 'static,
 {
+    let notifier = options.receivers.as_deref().map(Notifier::from_file).transpose()?.unwrap_or_default();
     let config = load_config().await?;
     start_logging(options.log_format);
     let mut signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -126,7 +132,7 @@ where
     }
 
     let leadership = Arc::<Leadership>::default();
-    let context = Arc::new(context(&options, cluster.fenced(leadership.clone())));
+    let context = Arc::new(context(&options, cluster.fenced(leadership.clone()), notifier));
     let health = Arc::new(Health {
         context: context.clone(),
         leadership: leadership.clone(),

@@ -1,6 +1,6 @@
 //! The flags of `jobwarden run`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, value_parser};
 
@@ -38,6 +38,9 @@ pub struct Options {
     /// The most requests a second for logs. A quarter of them is kept for failures
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(2..))]
     pub max_log_requests_per_second: u32,
+    /// The receivers that policies can name in `notify`, as a YAML list
+    #[arg(long, value_name = "FILE")]
+    pub receivers: Option<PathBuf>,
     /// Taint a Suspect node, so that it takes no new pods for an hour
     #[arg(long, conflicts_with = "audit_only")]
     pub quarantine_nodes: bool,

@@ -35,7 +35,7 @@ pub use detect::{
 pub use diagnose::{Signal, partition::may_be_cut_off, pod::node_faults};
 pub use facts::{
     Facts, Needs, Schedule,
-    access::{Access, Observer},
+    access::{Access, Audience, Observer},
     attempt::Attempt,
     children::Children,
     half_placed::HalfPlaced,

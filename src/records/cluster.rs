@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Labels, Meta};
-use crate::api::{GuardStatus, ResourceList, Seconds, Text, Time};
+use crate::api::{GuardStatus, Notice, Occasion, Phase, ResourceList, Seconds, Text, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Namespace {
@@ -99,6 +99,25 @@ impl Guard {
     /// The status of a workload that still exists.
     pub fn live_status(&self) -> Option<&GuardStatus> {
         self.status.as_deref().filter(|status| status.workload_deleted.is_none())
+    }
+
+    pub fn notices(&self) -> &[Notice] {
+        self.status.as_ref().map_or(&[], |status| &status.notices)
+    }
+
+    pub fn oldest_unsent(&self) -> Option<&Notice> {
+        self.notices().iter().find(|notice| !notice.pending.is_empty())
+    }
+
+    /// The notice that told of the phase which it is still in, `Stuck` or `Outdated`, or of a CronJob's failing runs.
+    pub fn standing_notice(&self) -> Option<&Notice> {
+        let status = self.live_status()?;
+        self.notices().last().filter(|notice| match notice.occasion {
+            Occasion::Stuck => !status.phase.is_final(),
+            Occasion::Outdated => status.phase == Phase::Outdated,
+            Occasion::Failed => status.runs.is_some(),
+            Occasion::Recovered => false,
+        })
     }
 
     pub fn is_of(&self, workload: &Meta) -> bool {

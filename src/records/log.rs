@@ -89,13 +89,18 @@ pub fn without_escapes(line: &str) -> std::borrow::Cow<'_, str> {
     ESCAPES.replace_all(line, "")
 }
 
+/// What a terminal would leave of a line, with nothing in it that is not text.
+pub fn as_shown(line: &str, max_bytes: usize) -> String {
+    let line = without_escapes(line);
+    let last_drawn = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
+    Text::cleaned(&Text::abridge(last_drawn.trim_end(), max_bytes))
+}
+
 /// The last of these lines, as a terminal would leave them, and with nothing in them that is not text.
 pub fn end_of<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> String {
     let (mut kept, mut bytes) = (Vec::new(), 0);
     for line in lines.rev() {
-        let line = without_escapes(line);
-        let last_drawn = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-        let line = Text::cleaned(&Text::abridge(last_drawn.trim_end(), MAX_LINE_BYTES));
+        let line = as_shown(line, MAX_LINE_BYTES);
         bytes += line.len() + 1;
         if bytes > MAX_END_BYTES {
             break;

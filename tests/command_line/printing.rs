@@ -157,12 +157,12 @@ fn a_report_says_what_it_covers_and_no_cell_of_its_csv_is_a_formula() {
     let dump: Value = jobs.collect();
     let (code, csv, notes) = jobwarden(&format!("report -f - --by node -o csv --now {MIDNIGHT}"), dump.to_string());
     let expected = [
-        "node,workloads,failures,freeRetries,pods failedAttemptHours,pods heldWhileStuckHours",
-        "'+1,1,1,0,12,0",
-        "'-1,1,1,0,12,0",
-        "'=1+1,1,1,0,12,0",
-        "'@a,1,1,0,12,0",
-        "\"a,\"\"b\",1,1,0,12,0",
+        "node,workloads,failures,freeRetries,pods failedAttemptHours,pods heldWhileStuckHours,savedWorkloads,savableWorkloads,pods savableHours",
+        "'+1,1,1,0,12,0,0,0,0",
+        "'-1,1,1,0,12,0,0,0,0",
+        "'=1+1,1,1,0,12,0,0,0,0",
+        "'@a,1,1,0,12,0,0,0,0",
+        "\"a,\"\"b\",1,1,0,12,0,0,0,0",
     ];
     assert_eq!((code, csv.lines().collect::<Vec<_>>()), (0, expected.into()));
     assert!(notes.contains("pods that are left: 5") && notes.contains("Deleted workloads are missing"), "{notes}");

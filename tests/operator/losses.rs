@@ -88,3 +88,63 @@ fn a_scripted_week_is_reported_and_counted_once_across_a_failover() {
     assert_eq!(week["evidence"]["deleted"], 4);
     assert_eq!(report(&cluster, "-n ci")["total"]["failures"], 0);
 }
+
+#[test]
+fn a_week_in_audit_predicts_the_workloads_that_the_same_week_saves_in_enforce() {
+    let evicted = || {
+        merged(
+            ran(60, 57, 137, "Error"),
+            json!({"reason": "Evicted", "message": "The node was low on resource: memory."}),
+        )
+    };
+    let (bug, success) = (ran(50, 48, 1, "Error"), ran(40, 30, 0, "Completed"));
+    // Each Job's `backoffLimit`, and what becomes of its pods for as long as it makes more.
+    let week = [
+        ("evicted", 0, vec![evicted(), success.clone()]),
+        ("rejected", 0, vec![rejected(), success.clone()]),
+        ("has-retries", 1, vec![evicted(), success.clone()]),
+        ("buggy", 0, vec![bug]),
+        ("greedy", 0, vec![ran(100, 95, 137, "OOMKilled")]),
+        ("healthy", 0, vec![success]),
+    ];
+    let [audit, enforce] = ["Audit", "Enforce"].map(|mode| {
+        let space = space(&format!("week-in-{}", mode.to_lowercase()));
+        space.node("True");
+        space.policy(ours("JobPolicy", "policy", json!({"mode": mode, "keepFor": "14d"})));
+        let play = |(name, limit, pods): &(&str, u32, Vec<Value>)| {
+            let spec = json!({"backoffLimit": limit, "ttlSecondsAfterFinished": 0, "template": template(json!({"resources": {"limits": {GPU: 2}}}))});
+            let job = space.create(job(name, merged(spec, space.on_node())));
+            until(|| space.guard(&job), Value::is_object);
+            let tries = if mode == "Audit" { *limit as usize + 1 } else { pods.len() };
+            pods.iter().take(tries).for_each(|status| drop(space.play(&job, status.clone())));
+            until(|| space.guard(&job), |guard| guard["workloadDeleted"].is_string());
+        };
+        std::thread::scope(|scope| week.iter().for_each(|script| drop(scope.spawn(|| play(script)))));
+        space
+    });
+    let names = |space: &Space, flags: &str, list: &str| {
+        let found = report(space.cluster, &format!("-n {} {flags}", space.name));
+        let mut names: Vec<_> =
+            items(&found["rescues"][list]).iter().map(|it| text(&it["workload"]).to_owned()).collect();
+        names.sort();
+        names
+    };
+    assert_eq!(names(&audit, "", "savable"), ["job/evicted", "job/rejected"]);
+    assert_eq!(names(&enforce, "", "saved"), names(&audit, "", "savable"));
+    assert!(names(&enforce, "", "savable").is_empty() && names(&audit, "", "saved").is_empty());
+    assert_eq!(
+        names(&audit, "--policy examples/more-memory.yaml", "savable"),
+        ["job/evicted", "job/greedy", "job/rejected"]
+    );
+
+    let found = report(audit.cluster, &format!("-n {} --actions", audit.name));
+    assert_near(found["rescues"]["savableHours"][GPU].as_f64().unwrap(), 6.0);
+    assert_near(shared().1.metric("savable_resource_seconds_total", &[GPU, &audit.name]) / 3600.0, 6.0);
+    assert_eq!(shared().1.metric("rescues_total", &["Saved", &enforce.name]), 2.0);
+    // The evictions are dated before the policies, and of those only a webhook's retry is on record.
+    assert_eq!(items(&found["actions"]).iter().map(|it| text(&it["outcome"])).collect::<Vec<_>>(), ["Audited"]);
+    let taken = report(enforce.cluster, &format!("-n {} --actions", enforce.name));
+    let actions: Vec<_> = items(&taken["actions"]).iter().map(|it| (text(&it["time"]), text(&it["outcome"]))).collect();
+    assert!(actions.len() == 3 && actions.is_sorted_by(|a, b| a.0 >= b.0), "{actions:?}");
+    assert!(actions.iter().all(|(_, outcome)| *outcome == "Taken"), "{actions:?}");
+}

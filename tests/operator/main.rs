@@ -20,6 +20,7 @@ mod liveness;
 mod logs;
 mod losses;
 mod metrics;
+mod notices;
 mod one_answer;
 mod parking;
 mod pools;

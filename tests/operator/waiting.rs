@@ -168,3 +168,21 @@ fn a_pod_that_had_to_wait_is_told_of_by_its_failure_and_not_by_its_wait() {
     waiting.await_text("at no cost");
     assert!(!waiting.text().contains("Z  WaitingForCapacity"), "{}", waiting.text());
 }
+
+#[test]
+fn logs_are_streamed_once_each_across_a_retry_and_stay_text() {
+    let cluster = cluster_without_operator();
+    let space = cluster.space("streaming");
+    space.serve_logs(|pod| log_line(1, &format!("\x1b[31mfirst of {pod}\x1b[0m")) + &log_line(2, "::error::last"));
+    let job = space.create(job("train", merged(space.on_node(), json!({"backoffLimit": 1}))));
+    let waiting = Waiting::following(&space, &job, "--logs");
+    let first = space.play(&job, running());
+    waiting.await_text("::error::last");
+    space.set_status(&first, exited(1, &now()));
+    let second = space.play(&job, exited(0, &now()));
+    waiting.await_text("Succeeded");
+    let lines = [&first, &second].map(|pod| format!("[{0}/main] first of {0}\n[{0}/main] ::error::last\n", name(pod)));
+    let text = until(|| waiting.text(), |text| text.contains(&lines[1]));
+    assert_eq!(lines.map(|it| text.matches(&it).count()), [1, 1], "{text}");
+    waiting.assert_ends(0, &[]);
+}

@@ -48,6 +48,11 @@ spec:
               Selects workloads in any namespace, and says what to do when they fail or get
               stuck.
             properties:
+              includeRecommended:
+                description: >-
+                  Whether the recommended rules follow `rules`. Defaults to true only if there is
+                  no `rules`.
+                type: boolean
               keepFor:
                 description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
                 maxLength: 32
@@ -111,6 +116,16 @@ spec:
                     description: Labels that must all be present with these values.
                     type: object
                 type: object
+              notify:
+                description: >-
+                  The receivers, by the names that the cluster's administrator gave them, that
+                  are told when a workload fails, becomes `Stuck`, recovers or is parked.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 8
+                type: array
               overridable:
                 default: true
                 description: >-
@@ -332,6 +347,17 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
+                    maxRetries:
+                      description: "With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools."
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      description: "`Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools."
+                      enum:
+                      - Audit
+                      - Enforce
+                      type: string
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -355,6 +381,12 @@ spec:
                         such as `rule-1`.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    otherwise:
+                      description: "With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools."
+                      enum:
+                      - Fail
+                      - Park
                       type: string
                   required:
                   - action
@@ -427,7 +459,7 @@ spec:
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
+                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind or a receiver that it may not use. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks, and `ReceiversReachable` when a message cannot be delivered."
                 items:
                   properties:
                     lastTransitionTime:
@@ -948,6 +980,14 @@ spec:
                     description: When it was last seen to resume.
                     format: date-time
                     type: string
+                  retriesByRule:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: >-
+                      How many free retries each rule with `maxRetries` has used, by a hash of the
+                      rule.
+                    type: object
                   streaks:
                     description: Failures in a row, by rule.
                     items:
@@ -1051,6 +1091,52 @@ spec:
                   - limits
                   type: object
                 type: array
+              notices:
+                description: What its policy's receivers have yet to be told, and the last that they were.
+                items:
+                  properties:
+                    action:
+                      description: What jobwarden did about it.
+                      type: string
+                    cause:
+                      description: Why. For `Recovered`, the cause that is over.
+                      type: string
+                    message:
+                      description: What is wrong and the fix, with nothing that a container wrote.
+                      type: string
+                    number:
+                      description: Counts the workload's notices.
+                      format: int32
+                      type: integer
+                    occasion:
+                      description: What has become of the workload. For a CronJob, `Failed` is about a run.
+                      enum:
+                      - Failed
+                      - Stuck
+                      - Outdated
+                      - Recovered
+                      type: string
+                    pending:
+                      description: The receivers that have yet to be told.
+                      items:
+                        type: string
+                      type: array
+                    sent:
+                      description: Those that have been.
+                      items:
+                        type: string
+                      type: array
+                    time:
+                      description: When jobwarden saw the occasion.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - number
+                  - occasion
+                  - time
+                  type: object
+                type: array
               output:
                 description: "The lines that tell why a container failed, with line breaks: of the first pod to fail, the last time that any did."
                 type: string
@@ -1089,6 +1175,13 @@ spec:
                 type: string
               policy:
                 description: The policy that applies, as `Kind/name`.
+                type: string
+              rescue:
+                description: "Of one that has ended. `Saved`: it succeeded only thanks to a free retry. `Missed`: it died of a fault that the recommended rules would have retried for free. `NeedsRule`: the same, but it would take another rule."
+                enum:
+                - Saved
+                - Missed
+                - NeedsRule
                 type: string
               resources:
                 description: What the API server would give the workload's pods.
@@ -1243,6 +1336,11 @@ spec:
               Selects workloads in its namespace, and says what to do when they fail or get
               stuck.
             properties:
+              includeRecommended:
+                description: >-
+                  Whether the recommended rules follow `rules`. Defaults to true only if there is
+                  no `rules`.
+                type: boolean
               keepFor:
                 description: "How long a guard outlives its workload, such as `7d`, for `jobwarden why` and `jobwarden report`. Absent: it goes with its workload."
                 maxLength: 32
@@ -1271,6 +1369,16 @@ spec:
                 - Audit
                 - Enforce
                 type: string
+              notify:
+                description: >-
+                  The receivers, by the names that the cluster's administrator gave them, that
+                  are told when a workload fails, becomes `Stuck`, recovers or is parked.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 8
+                type: array
               priority:
                 default: 0
                 description: >-
@@ -1486,6 +1594,17 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
+                    maxRetries:
+                      description: "With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools."
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      description: "`Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools."
+                      enum:
+                      - Audit
+                      - Enforce
+                      type: string
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -1509,6 +1628,12 @@ spec:
                         such as `rule-1`.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    otherwise:
+                      description: "With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools."
+                      enum:
+                      - Fail
+                      - Park
                       type: string
                   required:
                   - action
@@ -1581,7 +1706,7 @@ spec:
             properties:
               conditions:
                 default: []
-                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks."
+                description: "`Ready` is False, and names the field, when the policy is invalid, has a rule that can never match, or names an unknown kind or a receiver that it may not use. `WebhooksReachable` is False when the API server cannot reach jobwarden's webhooks, and `ReceiversReachable` when a message cannot be delivered."
                 items:
                   properties:
                     lastTransitionTime:
@@ -2279,6 +2404,17 @@ spec:
                           has(self.classes) || has(self.causes) || has(self.podReasons) ||
                           has(self.podConditions) || has(self.containerReasons) || has(self.exitCodes) ||
                           has(self.containers) || has(self.roles) || has(self.messagePatterns) || has(self.outputPatterns)
+                    maxRetries:
+                      description: "With `Retry`: the most free retries that this rule gives a workload, within `maxFreeRetries`. Not for pools."
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      description: "`Audit` records what this rule would do, and the other rules apply as if it were not there. A rule never enforces in a policy that is in `Audit`. Not for pools."
+                      enum:
+                      - Audit
+                      - Enforce
+                      type: string
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
@@ -2302,6 +2438,12 @@ spec:
                         such as `rule-1`.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    otherwise:
+                      description: "With `Retry`: what is done in its place once no free retry is left, or where none can ever be given. Not for pools."
+                      enum:
+                      - Fail
+                      - Park
                       type: string
                   required:
                   - action
@@ -2520,6 +2662,14 @@ spec:
                     description: When it was last seen to resume.
                     format: date-time
                     type: string
+                  retriesByRule:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: >-
+                      How many free retries each rule with `maxRetries` has used, by a hash of the
+                      rule.
+                    type: object
                   streaks:
                     description: Failures in a row, by rule.
                     items:

@@ -29,7 +29,9 @@ spec:
     metadata:
       labels:
         {{- merge (include "jobwarden.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* The receivers are read at the start. */}}
+      {{- $ofReceivers := empty .Values.receivers | ternary (dict) (dict "checksum/receivers" (toJson .Values.receivers | sha256sum)) }}
+      {{- with merge $ofReceivers (.Values.podAnnotations | default dict) }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -81,6 +83,9 @@ spec:
             {{- if (.Values.logs).enabled }}
             - --read-logs
             {{- end }}
+            {{- if .Values.receivers }}
+            - --receivers=/etc/jobwarden/receivers.yaml
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -104,6 +109,20 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      {{- with .Values.receivers }}
+          volumeMounts:
+            - {name: receivers, mountPath: /etc/jobwarden, readOnly: true}
+      volumes:
+        - name: receivers
+          projected:
+            sources:
+              - configMap: {name: {{ $name }}}
+              {{- range . }}
+              - secret:
+                  name: {{ quote .urlFrom.name }}
+                  items: [{key: {{ quote .urlFrom.key }}, path: {{ printf "urls/%s" .name | quote }}}]
+              {{- end }}
+      {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -91,7 +91,8 @@ impl Store {
     /// Lists every retried pod, unless more than `spoken_for` retries are left even if the guard has counted none of them.
     /// Returns whether it has.
     pub fn list_retries_if_short(&self, facts: &mut Facts, spoken_for: u32) -> bool {
-        let is_short = policy::unused_retries(facts) <= spoken_for;
+        let has_rule_budgets = facts.policy().rules.iter().any(|rule| rule.max_retries.is_some());
+        let is_short = has_rule_budgets || policy::unused_retries(facts) <= spoken_for;
         if is_short && facts.unlisted_retries > 0 {
             let retried: Vec<_> = facts.family().flat_map(|member| self.all_retried(&member.meta)).collect();
             facts.pods.retain(|each| !each.pod.has_retry_mark());

@@ -20,6 +20,8 @@ pub struct GuardIndex {
     needing_attention: BTreeMap<Text, BTreeMap<Text, Arc<Guard>>>,
     /// The names of those that have outlived their workloads, by namespace and oldest first.
     kept: BTreeMap<Text, BTreeSet<(Time, Text)>>,
+    /// Those with a notice that is unsent, or that still holds.
+    with_notices: BTreeMap<Key, Arc<Guard>>,
 }
 
 fn verdict(guard: &Guard) -> Option<Verdict> {
@@ -36,12 +38,16 @@ impl GuardIndex {
             }
             *self.verdicts.entry(verdict).or_default() += 1;
         }
+        if guard.oldest_unsent().or(guard.standing_notice()).is_some() {
+            self.with_notices.insert(guard.meta.key.clone(), guard.clone());
+        }
         if let Some(deleted) = guard.workload_deleted() {
             self.kept.entry(namespace.clone()).or_default().insert((deleted, name.clone()));
         }
     }
 
     pub(in crate::cache) fn remove(&mut self, guard: &Guard) {
+        self.with_notices.remove(&guard.meta.key);
         let Key { namespace, name, .. } = &guard.meta.key;
         if let Some(verdict) = verdict(guard)
             && let Some(count) = self.verdicts.remove(&verdict).filter(|count| *count > 1)
@@ -76,6 +82,10 @@ impl GuardIndex {
         }
         guards.truncate(limit);
         guards
+    }
+
+    pub fn with_notices(&self) -> impl Iterator<Item = &Arc<Guard>> {
+        self.with_notices.values()
     }
 
     pub fn kept_count(&self) -> usize {

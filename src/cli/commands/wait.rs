@@ -15,7 +15,7 @@ use crate::{
     cli::{
         input::{
             Connection, Declarations, Target,
-            cluster::{departed, follow::Follower},
+            cluster::{departed, follow::Follower, log_streams::LogStreams},
             logs, target,
         },
         output,
@@ -52,6 +52,9 @@ pub struct Options {
     /// Read no container's log
     #[arg(long)]
     no_logs: bool,
+    /// Print the output of its containers as it comes, across its retries
+    #[arg(long, conflicts_with = "no_logs")]
+    logs: bool,
 }
 
 /// What has been seen and printed so far.
@@ -63,12 +66,18 @@ struct Story {
     printed: Option<(Phase, Text)>,
     /// The pods whose failures have been printed.
     told: HashSet<Text>,
+    /// With `--logs`.
+    streams: Option<LogStreams>,
 }
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<ExitCode> {
-    let (target, mut story) = (options.target.parse()?, Story::default());
+    let (target, mut story) =
+        (options.target.parse()?, Story { streams: options.logs.then(LogStreams::start), ..Story::default() });
     let limit = if options.timeout == 0 { Duration::MAX } else { Duration::from_secs(options.timeout.unsigned_abs()) };
     let result = tokio::time::timeout(limit, follow(&target, options, connection, &mut story, out)).await;
+    if let Some(streams) = story.streams.take() {
+        streams.finish().await;
+    }
     let code = result.unwrap_or(Ok(TIMED_OUT))?;
     if code == TIMED_OUT {
         writeln!(out, "\nTimed out after {}.", crate::api::human(options.timeout))?;
@@ -104,6 +113,7 @@ async fn follow(
         let Some((facts, exists)) = look(&mut follower, &meta).await else {
             return Ok(story.end_with(departed::result(&key, Some(&meta), &follower.cluster).await?));
         };
+        story.streams.iter_mut().for_each(|streams| streams.add(&facts, &follower.cluster));
         let checked = follower.snapshot.check(&facts);
         if !exists && !checked.status.phase.is_final() {
             if !facts.workload.meta.is_deleting() && follower.has_listed_again(key.kind) {

@@ -145,6 +145,7 @@ impl Source {
         }
         for policy in snapshot.store.policies_in(&scope) {
             let mistake = policy.error.as_ref().or(policy.mistake.as_ref());
+            snapshot.notes.extend(policy.unreachable_rule.iter().map(|it| format!("warning: {}: {it}", policy.label)));
             snapshot.notes.extend(mistake.map(|mistake| format!("warning: {} is invalid: {mistake}", policy.label)));
         }
         snapshot.notes.extend(declarations.warnings(&snapshot));

@@ -23,6 +23,12 @@ impl Checked {
         format!("{}/{}", self.workload.kind().to_string().to_lowercase(), self.workload.name())
     }
 
+    /// Its UID, or in a dump that has none its name.
+    pub fn identity(&self) -> Text {
+        let meta = &self.workload.meta;
+        meta.uid.clone().or(|| format!("{}/{}", meta.key.namespace, meta.key).into())
+    }
+
     pub fn is_of_pod(&self) -> bool {
         self.workload.kind() == Kind::POD
     }

@@ -15,10 +15,11 @@ use tokio::sync::Semaphore;
 use super::Limiter;
 use crate::{
     api::{Text, Time},
-    cache::{Affected, Cache, Trigger, WatchState},
+    cache::{Affected, Cache, Priority, Trigger, WatchState, with_priority},
     client::{Cluster, Logs},
     clock,
     metrics::Metrics,
+    notify::Notifier,
     policy::{Access, Authority, Reachability, nodes::Reports},
     records::{Category, Key, Kind, Scope},
 };
@@ -62,6 +63,7 @@ pub struct Context {
     /// With `--read-logs`.
     pub logs: Option<Arc<Logs>>,
     pub progress: Watches,
+    pub notifier: Notifier,
     /// A new leader fills it again, as it reconciles every workload.
     pub reports: Mutex<Reports>,
 }
@@ -85,10 +87,18 @@ impl Context {
         }
         let seen = Arc::make_mut(&mut access);
         (seen.minor_version, seen.reads_logs) = (self.cluster.discovery.minor_version(), self.logs.is_some());
+        seen.receivers = self.notifier.audiences.clone();
         if seen.authority == Authority::AsPoliciesSay && self.outside_webhooks.contains(&key.namespace) {
             seen.authority = Authority::WithoutWebhooks;
         }
         Ok(access)
+    }
+
+    /// For a change in what their conditions say.
+    pub fn requeue_policies(&self) {
+        let policies: Vec<_> =
+            self.cache.store().policies_in(&Scope::Cluster).iter().map(|it| it.meta.key.clone()).collect();
+        self.queues.add(with_priority(Priority::Normal, policies));
     }
 
     /// A reconcile costs as much as there are pods, so resting in proportion keeps a burst's work linear.
@@ -169,6 +179,10 @@ impl Queues {
 
     pub fn close(&self) {
         self.all().for_each(Queue::close);
+    }
+
+    pub fn are_open(&self) -> bool {
+        self.guards.is_open()
     }
 
     pub fn depth(&self) -> usize {

@@ -166,6 +166,10 @@ impl Queue {
         *self.state.lock() = Some(State::default());
     }
 
+    pub fn is_open(&self) -> bool {
+        self.state.lock().is_some()
+    }
+
     pub fn close(&self) {
         *self.state.lock() = None;
         self.changed.notify_one();

@@ -6,7 +6,7 @@ use kube::runtime::controller::Action;
 
 use super::object;
 use crate::{
-    api::{GuardStatus, JobGuard, Seconds, digest, shorten},
+    api::{GuardStatus, JobGuard, MAX_NOTICE_AGE, Seconds, digest, shorten},
     cache::WatchState,
     client::Error,
     clock,
@@ -123,7 +123,9 @@ pub async fn reconcile(key: &Key, context: &Context) -> Result<Action, Error> {
     let state_of_kind = guard.meta.owner.as_ref().and_then(|it| context.cache.watch_state(it.kind, &key.scope()));
     let has_lost_its_kind = is_undeclared || state_of_kind == Some(WatchState::Absent);
     let ends_at = match (guard.keep_for, guard.workload_deleted()) {
-        (Some(length), Some(deleted)) => deleted + length,
+        (Some(length), Some(deleted)) => {
+            guard.oldest_unsent().map_or(deleted, |notice| notice.time + MAX_NOTICE_AGE).max(deleted + length)
+        }
         (Some(_), None) if guard.status.is_none() => guard.meta.created + TIME_FOR_STATUS,
         (Some(_), None) if has_lost_its_kind => {
             mark_as_kept(&guard, context).await?;

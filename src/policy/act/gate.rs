@@ -16,6 +16,8 @@ const FRESH: Seconds = 30;
 pub enum Withheld {
     /// It is not safe, for this reason.
     Unsafe(String),
+    /// The same, for a reason that may pass or that leaves nothing to do. No rule's `otherwise` follows from it.
+    NotNow(&'static str),
     /// It waits for this condition, which completes the sentence "Waits until ...".
     Until(&'static str),
 }

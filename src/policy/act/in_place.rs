@@ -36,7 +36,7 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32, now: Tim
     let pod = finding.pod.as_ref().filter(|pod| !is_being_replaced(pod, facts));
     let pod = pod.ok_or(Withheld::Until("the pod has been replaced"))?;
     let owner = facts.owner_of(pod).filter(|owner| !owner.stops_anyway(now) && !owner.suspended);
-    let owner = owner.ok_or(Withheld::because("the pod's owner is gone or has stopped"))?;
+    let owner = owner.ok_or(Withheld::NotNow("the pod's owner is gone or has stopped"))?;
     // Only a webhook keeps such a workload alive through a restart. That risk is not taken for an error that may pass.
     let has_failed_again = |it: &Container| it.name == finding.container && it.restarts > u32::from(it.is_running());
     if owner.abilities.fails_for_any_deleted_pod && !pod.containers.iter().any(has_failed_again) {
@@ -49,7 +49,8 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32, now: Tim
     } else {
         alone(pod, owner, matched, facts)?
     };
-    *retries_left = retries_left.checked_sub(1).ok_or_else(|| Withheld::because(budget::why_used_up(facts)))?;
+    *retries_left =
+        retries_left.checked_sub(1).ok_or_else(|| Withheld::because(budget::why_used_up(matched.rule, facts)))?;
     Ok(action)
 }
 

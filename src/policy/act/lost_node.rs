@@ -63,7 +63,7 @@ pub fn restart_owner(facts: &Facts, now: Time) -> Plan {
             return None;
         }
         let finding = vanished_node::lost_with_node(each, now);
-        let rule = budget::granting_rule(&finding, facts).filter(|_| budget::left(facts, now) > 0)?;
+        let rule = budget::affording_rule(&finding, facts).filter(|_| budget::left(facts, now) > 0)?;
         restart_pods::begin(owner, &finding, &rule, facts, now).ok()
     };
     let mut plan = Plan::default();

@@ -35,10 +35,10 @@ pub fn plan(
         return Err(Withheld::because(format!("{MAX_IDLE_RESTARTS} restarts in a row have brought no progress")));
     }
     if retries_left == 0 {
-        return Err(Withheld::because(budget::why_used_up(facts)));
+        return Err(Withheld::because(budget::why_used_up(matched.rule, facts)));
     }
     if facts.operators.iter().any(|operator| operator.alive == Truth::False && !operator.is_queue()) {
-        return Err(Withheld::because("its operator is down, so nothing would replace its pods"));
+        return Err(Withheld::NotNow("its operator is down, so nothing would replace its pods"));
     }
     if facts.restarting_gang().is_some() {
         gang::check_whole_restart(facts).map_err(Withheld::Unsafe)?;

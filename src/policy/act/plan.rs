@@ -16,6 +16,8 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// What the guard shows as its `decision`, and the finding that this is about.
     pub shown: Option<(Finding, ActionStatus)>,
+    /// The same, of the rules on trial.
+    pub tried: Option<(Finding, ActionStatus)>,
     /// Whether its next pods no longer avoid any node.
     pub gives_up_avoidance: bool,
     /// Whether they have their template's memory again.
@@ -41,6 +43,7 @@ impl Plan {
         later.actions.retain(|action| !action.why.evidence.as_ref().is_some_and(is_void));
         self.actions.extend(later.actions);
         self.shown = self.shown.take().or(later.shown);
+        self.tried = self.tried.take().or(later.tried);
         self.gives_up_avoidance |= later.gives_up_avoidance;
         self.gives_up_memory |= later.gives_up_memory;
         self.wake.merge(&later.wake);

@@ -28,13 +28,13 @@ pub fn begin(owner: &Workload, finding: &Finding, rule: &Text, facts: &Facts, no
         let pod = finding.pod.clone().ok_or(Withheld::because("there is no pod to replace"))?;
         step::check_keeping(&pod, owner, facts).map_err(Withheld::Unsafe)?;
         if retry::has_succeeded(&pod, owner, facts.policy()) {
-            return Err(Withheld::because("its work had finished, and would be done again"));
+            return Err(Withheld::NotNow("its work had finished, and would be done again"));
         }
         return Ok(retry::untrack(pod, finding, rule));
     }
     pod_restart::check(owner, facts).map_err(Withheld::Unsafe)?;
     pod_restart::begin(owner, finding, rule, facts, now)
-        .ok_or(Withheld::because("it has stopped, or is being restarted"))
+        .ok_or(Withheld::NotNow("it has stopped, or is being restarted"))
 }
 
 pub fn finish(facts: &Facts, now: Time) -> Plan {

@@ -20,10 +20,10 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
     let (finding, cause, rule) = (&matched.finding, matched.finding.cause, matched.rule.name.clone());
     let Some(pod) = finding.pod.clone() else { return Err(Withheld::because("there is no pod to replace")) };
     let Some(owner) = facts.owner_of(&pod).filter(|owner| owner.end().is_none()) else {
-        return Err(Withheld::because("the pod's owner is gone or has ended"));
+        return Err(Withheld::NotNow("the pod's owner is gone or has ended"));
     };
     if let Some(why) = why_work_might_run_twice(finding, &pod) {
-        return Err(Withheld::because(why));
+        return Err(Withheld::NotNow(why));
     }
     // A replica that has lost a pod is broken whatever we do.
     if !finding.failed && cause != Cause::NodeLost && peers::has_working_peer(&pod, facts) {
@@ -47,7 +47,7 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
         check_lost_pod_may_go(matched, owner)?;
         return Ok(Write::DeleteRunner(pod).for_rule(&rule, finding, "to delete a pod"));
     } else if facts.operators.first().is_some_and(|operator| operator.alive == Truth::False) {
-        return Err(Withheld::because("its operator is down, so nothing would replace the pod"));
+        return Err(Withheld::NotNow("its operator is down, so nothing would replace the pod"));
     } else {
         let (write, purpose) = (Write::DeletePod { pod, cause, rule: rule.clone() }, "to delete a pod");
         if is_granted { write.follow_up(purpose).resting_on(cause) } else { write.for_rule(&rule, finding, purpose) }
@@ -55,7 +55,8 @@ pub fn plan(matched: &RuleMatch, facts: &Facts, retries_left: &mut u32) -> Resul
     check_lost_pod_may_go(matched, owner)?;
     // A pod that is already marked only has its deletion left.
     if !is_granted {
-        *retries_left = retries_left.checked_sub(1).ok_or_else(|| Withheld::because(budget::why_used_up(facts)))?;
+        *retries_left =
+            retries_left.checked_sub(1).ok_or_else(|| Withheld::because(budget::why_used_up(matched.rule, facts)))?;
     }
     Ok(action)
 }
@@ -68,14 +69,12 @@ fn check_lost_pod_may_go(matched: &RuleMatch, owner: &Workload) -> Result<(), Wi
         return Ok(());
     }
     gate::check_given_up(matched)?;
-    Err(Withheld::because(
-        "the pod is terminating and may still be at work, so only a rule that names NodeLost ends it",
-    ))
+    Err(Withheld::NotNow("the pod is terminating and may still be at work, so only a rule that names NodeLost ends it"))
 }
 
 fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts) -> Result<Action, Withheld> {
     if !pod.tracked || pod.charged {
-        return Err(Withheld::because("its Job has already let go of the pod"));
+        return Err(Withheld::NotNow("its Job has already let go of the pod"));
     }
     // The Job controller counts restarts in place only under the pod's `OnFailure`, and not under a container's rules.
     let is_restarted_in_place =
@@ -98,7 +97,7 @@ fn of_job(RuleMatch { finding, rule }: &RuleMatch, pod: &Arc<Pod>, facts: &Facts
 }
 
 pub(super) fn restart_gang(finding: &Finding, rule: &Text, facts: &Facts) -> Result<Action, Withheld> {
-    gang::restart(finding, rule, facts).ok_or(Withheld::because("its gang has stopped, or is failing"))
+    gang::restart(finding, rule, facts).ok_or(Withheld::NotNow("its gang has stopped, or is failing"))
 }
 
 fn why_work_might_run_twice(finding: &Finding, pod: &Pod) -> Option<&'static str> {

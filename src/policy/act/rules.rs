@@ -1,6 +1,6 @@
 //! Matches findings to rules, and plans the actions due on a workload or pool that is neither parked nor ended.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     fail,
@@ -12,8 +12,11 @@ use super::{
 use crate::{
     api::{ActionState, ActionStatus, Memory, RuleAction, Time},
     policy::{
-        Action, Cause, Facts, Finding, Rule, RuleMatch, Subject, count::ends, outdated::runs, retry::budget,
-        rules::Evaluator,
+        Action, Cause, Facts, Finding, Rule, RuleMatch, Subject,
+        count::ends,
+        outdated::runs,
+        retry::{budget, pod_restart},
+        rules::{Evaluator, Rules},
     },
     records::Deletion,
 };
@@ -22,21 +25,36 @@ use crate::{
 const MAX_PODS_PER_RECONCILE: usize = 50;
 
 pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: &Memory, now: Time) -> Plan {
-    let mut matches = evaluator.still_due(now);
     let in_place = in_place::matches(facts, evaluator, now);
     let replaced: HashSet<_> = in_place.iter().map(|it| it.finding.pod_name()).collect();
     let is_moot = |it: &RuleMatch| it.rule.action == RuleAction::Retry && replaced.contains(&it.finding.pod_name());
-    matches.extend(in_place.into_iter().chain(evaluator.evaluate(findings, now).into_iter().filter(|it| !is_moot(it))));
-    if facts.workload.kind().has_runs() {
-        matches.extend(failures_in_active_runs(facts, now));
-        matches.retain(is_for_the_cron_job);
-    }
+    let plan_for = |which: Rules, in_place: Vec<RuleMatch>| {
+        let mut matches: Vec<RuleMatch> = evaluator.still_due(which, now);
+        matches.extend(in_place);
+        matches.extend(evaluator.evaluate(findings, which, now).into_iter().filter(|it| !is_moot(it)));
+        if facts.workload.kind().has_runs() {
+            matches.extend(failures_in_active_runs(facts, which, now));
+            matches.retain(is_for_the_cron_job);
+        }
+        of_matches(matches, facts, memory, now)
+    };
+    let has_trials = facts.policy().rules.iter().any(|rule| rule.is_on_trial);
+    let tried = has_trials.then(|| plan_for(Rules::OnTrial, Vec::new()).shown).flatten();
+    let mut plan = plan_for(Rules::InForce, in_place);
+    plan.actions.truncate(if facts.enforces() { MAX_PODS_PER_RECONCILE } else { 0 });
+    Plan { tried, wake: evaluator.due_times(findings), ..plan }
+}
 
-    let mut retries_left = if matches.is_empty() { 0 } else { budget::unused_after_audit(facts, memory) };
-    let (mut actions, mut statuses) = (Vec::new(), Vec::new());
+fn of_matches(matches: Vec<RuleMatch>, facts: &Facts, memory: &Memory, now: Time) -> Plan {
+    let mut left_in_all = if matches.is_empty() { 0 } else { budget::unused_after_audit(facts, memory) };
+    let (mut actions, mut statuses, mut left_by_rule) = (Vec::new(), Vec::new(), HashMap::new());
     for matched in matches {
-        let planned = step(&matched, facts, memory, &mut retries_left, now);
-        let status = status_of(&planned, matched.rule, facts);
+        let left_of_rule =
+            left_by_rule.entry(matched.rule.id).or_insert_with(|| budget::unused_by_rule(matched.rule, facts, memory));
+        let available = left_in_all.min(*left_of_rule);
+        let mut left = available;
+        let (planned, status) = step_or_fallback(&matched, facts, memory, &mut left, now);
+        (left_in_all, *left_of_rule) = (left_in_all - (available - left), *left_of_rule - (available - left));
         if let Ok(Step::Take(action)) = planned {
             // What is done to the whole workload leaves nothing else to do.
             if action.replaced_pod().is_none() {
@@ -47,9 +65,41 @@ pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: 
         }
         statuses.push((matched.finding, status));
     }
-    actions.truncate(if facts.enforces() { MAX_PODS_PER_RECONCILE } else { 0 });
-    let shown = statuses.into_iter().min_by_key(|(_, status)| rank(status.outcome));
-    Plan { shown, wake: evaluator.due_times(findings), ..Plan::of(actions) }
+    Plan { shown: statuses.into_iter().min_by_key(|(_, status)| rank(status.outcome)), ..Plan::of(actions) }
+}
+
+/// The rule's own step, or that of its `otherwise` where its `Retry` can never be given.
+fn step_or_fallback(
+    matched: &RuleMatch,
+    facts: &Facts,
+    memory: &Memory,
+    retries_left: &mut u32,
+    now: Time,
+) -> (Result<Step, Withheld>, ActionStatus) {
+    let RuleMatch { finding, rule } = matched;
+    let planned = step(matched, facts, memory, retries_left, now);
+    let is_denied = matches!(planned, Err(Withheld::Unsafe(_))) && !is_being_retried(finding, facts);
+    // A failure with no pod is one that was kept due, and it was matched then.
+    let applies =
+        |fallback: &Rule| finding.failed && finding.pod.is_none() || fallback.matches(finding, &facts.kinds());
+    let Some(mut fallback) = is_denied.then(|| rule.fallback()).flatten().filter(applies) else {
+        let status = status_of(&planned, rule, facts);
+        return (planned, status);
+    };
+    // One run is no reason to stop a schedule.
+    if facts.schedule.is_some() {
+        fallback.action = RuleAction::Fail;
+    }
+    let planned = step(&RuleMatch { finding: finding.clone(), rule: &fallback }, facts, memory, &mut 0, now);
+    let status = status_of(&planned, &fallback, facts);
+    (planned, status)
+}
+
+/// The finding may outlast the start of the retry that it has had, and that may have been the last.
+fn is_being_retried(finding: &Finding, facts: &Facts) -> bool {
+    finding.pod.as_ref().is_some_and(|pod| pod_restart::is_being_replaced(pod, facts) || pod.meta.is_deleting())
+        || facts.last_restart().is_some_and(|restart| restart.time >= finding.since)
+        || facts.pods().any(|pod| pod.has_retry_mark() && !pod.has_ended() && !pod.gone)
 }
 
 /// What a rule that has matched comes to, if nothing holds it back.
@@ -95,10 +145,12 @@ fn step(
 
 fn status_of(planned: &Result<Step, Withheld>, rule: &Rule, facts: &Facts) -> ActionStatus {
     match planned {
+        Ok(Step::Done(_)) if rule.is_on_trial => rule.audited(),
         Ok(Step::Done(message)) => rule.status(ActionState::Taken, *message),
         Err(Withheld::Unsafe(why)) => rule.status(ActionState::Skipped, format!("Nothing was done: {why}")),
+        Err(Withheld::NotNow(why)) => rule.status(ActionState::Skipped, format!("Nothing was done: {why}")),
         Err(Withheld::Until(what)) => rule.status(ActionState::Delayed, format!("Waits until {what}")),
-        Ok(Step::Take(_)) if !facts.enforces() => rule.audited(),
+        Ok(Step::Take(_)) if !facts.enforces() || rule.is_on_trial => rule.audited(),
         Ok(Step::Take(_)) => {
             rule.status(ActionState::Delayed, "Due, and taken as soon as --max-actions-per-minute allows")
         }
@@ -124,14 +176,14 @@ fn is_for_the_cron_job(RuleMatch { finding, rule }: &RuleMatch) -> bool {
 }
 
 /// With a count of one, a CronJob parks on a failed pod without waiting for its run to use up its retries.
-fn failures_in_active_runs(facts: &Facts, now: Time) -> Vec<RuleMatch<'_>> {
+fn failures_in_active_runs(facts: &Facts, which: Rules, now: Time) -> Vec<RuleMatch<'_>> {
     let mut matches = Vec::new();
     for run in facts.runs.iter().filter(|run| run.workload.end().is_none() && runs::counts_against(run, facts)) {
         // The run's own guard knows which of its pods were ruled on, and in which mode.
         let mut memory = run.memory().clone();
         ends::count_workload(run, &mut memory, now);
         // The run may yet succeed, so it does not continue the streak of those that failed.
-        let due = run.evaluator(&memory).still_due(now).into_iter().filter(|due| due.rule.count == 1);
+        let due = run.evaluator(&memory).still_due(which, now).into_iter().filter(|due| due.rule.count == 1);
         matches.extend(
             due.map(|due| RuleMatch { finding: Finding { subject: Subject::CurrentRun, ..due.finding }, ..due }),
         );

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use crate::{
     api::{Seconds, Text, Time},
-    policy::{Cause, Facts, Finding, Method, diagnose, retry},
+    policy::{
+        Cause, Facts, Finding, Method, diagnose,
+        retry::{self, budget},
+    },
     records::{Pod, PodFacts, PodPhase, Protection, State},
 };
 
@@ -112,6 +115,6 @@ fn free_retry(
         // The reconciler restarts it, and the pod has to be counted if that does not happen.
         Method::RestartGang | Method::RestartPods => None,
         Method::KeepPending if !retry::method::can_keep_pending(pod) => None,
-        method => (retry::left(facts, now) > granted).then_some((rule, method)),
+        method => (retry::left(facts, now).min(budget::left_of_rule(&rule, facts)) > granted).then_some((rule, method)),
     }
 }

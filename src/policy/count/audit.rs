@@ -29,8 +29,11 @@ impl<'a> Audit<'a> {
 
     /// Whether the retry would be free, or why not. `None` if the restart for an earlier pod covers this one too.
     pub fn retry(&mut self, finding: &Finding, pod: &Pod, rule: &Rule) -> Option<Result<(), String>> {
-        let gang = match self.method(finding, pod, rule) {
+        let gang = match budget::check_rule(finding, rule, self.facts).and(possible_method(finding, pod, self.facts)) {
             Ok(Method::RestartGang) => Some(self.facts.workload.meta.uid.clone()),
+            Ok(_) if pod.has_ended() && !self.facts.are_webhooks_called() => {
+                return Some(Err("jobwarden's webhook is not in force".into()));
+            }
             Ok(Method::RestartPods) => pod.meta.owner.as_ref().map(|owner| owner.uid.clone()),
             Ok(_) => None,
             Err(why) => return Some(Err(why)),
@@ -38,30 +41,28 @@ impl<'a> Audit<'a> {
         if gang.as_ref().is_some_and(|uid| self.restarted.contains(uid)) {
             return None;
         }
-        if budget::unused_after_audit(self.facts, self.memory) == 0 {
-            return Some(Err(budget::why_used_up(self.facts)));
+        if budget::unused_by_rule(rule, self.facts, self.memory) == 0 {
+            return Some(Err(budget::why_used_up(rule, self.facts)));
         }
         self.restarted.extend(gang);
+        budget::count_for_rule(rule, self.memory);
         self.memory.audited_retries = Some(self.memory.audited_retries.unwrap_or(0).saturating_add(1));
         Some(Ok(()))
     }
+}
 
-    fn method(&self, finding: &Finding, pod: &Pod, rule: &Rule) -> Result<Method, String> {
-        let facts = self.facts;
-        budget::check_rule(finding, rule, facts)?;
-        // Its operator may have deleted it since, because it had failed.
-        let mut before = pod.clone();
-        if pod.details().ended_before_deletion {
-            before.meta.deleted = Time::UNKNOWN;
+/// How a pod that has failed could have been retried for free.
+pub fn possible_method(finding: &Finding, pod: &Pod, facts: &Facts) -> Result<Method, String> {
+    // Its operator may have deleted it since, because it had failed.
+    let mut before = pod.clone();
+    if pod.details().ended_before_deletion {
+        before.meta.deleted = Time::UNKNOWN;
+    }
+    match method(finding.cause, &before, pod, facts)? {
+        Method::RestartGang if gang::was_failing(finding, facts) => Err("its gang was already failing".into()),
+        Method::KeepPending if !method::can_keep_pending(pod) => {
+            Err("only a pod that its node rejects can be replaced before its operator sees it fail".into())
         }
-        match method(finding.cause, &before, pod, facts)? {
-            Method::RestartGang if gang::was_failing(finding, facts) => Err("its gang was already failing".into()),
-            Method::RestartGang => Ok(Method::RestartGang),
-            Method::KeepPending if !method::can_keep_pending(pod) => {
-                Err("only a pod that its node rejects can be replaced before its operator sees it fail".into())
-            }
-            _ if pod.has_ended() && !facts.are_webhooks_called() => Err("jobwarden's webhook is not in force".into()),
-            method => Ok(method),
-        }
+        method => Ok(method),
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         Context, Facts, Finding, Rule, Subject, diagnose,
         facts::{Entry, Ledger, ledger},
         outdated::{self, runs},
-        retry::pod_restart,
+        retry::{budget, gang, pod_restart},
         rules::Evaluator,
     },
     records::{Pod, PodFacts, PodPhase, Workload},
@@ -28,6 +28,8 @@ pub struct Uncounted {
 pub struct NewFailure<'a> {
     pub finding: Finding,
     pub rule: Option<&'a Rule>,
+    /// The rule on trial that would have.
+    pub trial: Option<&'a Rule>,
 }
 
 /// After a deleted pod is marked, the Job's status shows within this time whether it was charged all the same.
@@ -61,7 +63,14 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     } else {
         uncounted_pods(facts, &ledger, memory, now)
     };
-    let failures = count(uncounted, ledger, &mut facts.evaluator(memory), memory);
+    let mut evaluator = facts.evaluator(memory);
+    let failures = count(uncounted, ledger, &mut evaluator, memory);
+    for failure in &failures {
+        if let Some(rule) = failure.rule.filter(|rule| calls_for_fallback(&failure.finding, rule, facts, memory)) {
+            evaluator.keep_due(rule, &failure.finding);
+            evaluator.store(memory);
+        }
+    }
     overcome::forget_failures(facts, memory, now);
     if let Some(restart) = facts.last_restart_by_operator() {
         memory.counted_restart = Some(restart.time);
@@ -72,6 +81,16 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     }
     memory.succeeded = (!workload.kind().has_runs() && !memory.streaks.is_empty()).then_some(succeeded);
     failures
+}
+
+/// Whether a failed pod has had no free retry, for a reason that will not pass, and its rule's `otherwise` applies to it.
+/// A CronJob leaves that to the guard of its run.
+fn calls_for_fallback(failure: &Finding, rule: &Rule, facts: &Facts, memory: &Memory) -> bool {
+    let (Some(pod), Some(fallback)) = (&failure.pod, rule.fallback()) else { return false };
+    let is_retried = pod_restart::is_being_replaced(pod, facts) || gang::was_restarted_for(failure, facts);
+    let is_denied =
+        budget::check_rule(failure, rule, facts).is_err() || budget::unused_by_rule(rule, facts, memory) == 0;
+    is_denied && !is_retried && fallback.matches(failure, &facts.kinds()) && !facts.workload.kind().has_runs()
 }
 
 /// Enters them in the ledger and the streaks, in the order in which they ended.
@@ -90,18 +109,16 @@ pub fn count<'a>(
             None if counts => evaluator.record_success(),
             None => {}
             Some(finding) if counts && finding.doubt.is_none() => {
-                let rule = evaluator.rule_for(&finding);
+                let (rule, trial) = (evaluator.rule_for(&finding), evaluator.trial_for(&finding));
                 evaluator.record_failure(&finding);
-                if let Some(rule) = rule
-                    && rule.action.is_on_workload()
-                    && !entry.has_free_retry
-                {
-                    evaluator.keep_due(rule, &finding);
+                let in_force = rule.filter(|_| !entry.has_free_retry);
+                for met in in_force.into_iter().chain(trial).filter(|rule| rule.action.is_on_workload()) {
+                    evaluator.keep_due(met, &finding);
                 }
-                failures.push(NewFailure { finding, rule });
+                failures.push(NewFailure { finding, rule, trial });
             }
             Some(finding) if finding.doubt.is_none() || entry.has_free_retry => {
-                failures.push(NewFailure { finding, rule: None });
+                failures.push(NewFailure { finding, rule: None, trial: None });
             }
             Some(_) => {}
         }

@@ -1,11 +1,11 @@
 //! The first stage: which pods, runs and restarts have ended since the guard was last stored, and what came of each.
 
-mod audit;
+pub mod audit;
 pub mod ends;
 mod outcome;
 mod overcome;
 
-use super::{Facts, Finding, Subject, Wake, outdated};
+use super::{Facts, Finding, Subject, Wake, outdated, retry::budget};
 use crate::{
     api::{ActionStatus, Memory, Text, Time},
     records::Note,
@@ -16,6 +16,8 @@ use ends::NewFailure;
 pub struct Tally {
     /// In the order in which they ended, each with what a rule made of it.
     pub failures: Vec<(Finding, Option<ActionStatus>)>,
+    /// Those that a rule on trial would have decided.
+    pub trials: Vec<(Finding, Option<ActionStatus>)>,
     /// Ours, of the whole workload or of a part's pods.
     pub restarts: Vec<Note>,
     pub new_free_retries: Vec<FreeRetry>,
@@ -29,6 +31,7 @@ pub struct Tally {
 /// A retry that cost nothing from the workload's own budget.
 pub struct FreeRetry {
     pub cause: Text,
+    pub rule: Text,
     pub node: Text,
     pub time: Time,
 }
@@ -39,6 +42,12 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     memory.released = facts.workload.revision.as_ref().and_then(|revision| revision.since.known());
     let (failures, restarts) = (ends::count_workload(facts, &mut memory, now), facts.uncounted_restarts());
     let new_free_retries = new_free_retries(&failures, &restarts);
+    memory.retries_by_rule.retain(|key, _| facts.policy().rules.iter().any(|rule| rule.key() == *key));
+    for rule in new_free_retries.iter().filter_map(|retry| facts.policy().retry_rule(&retry.rule)) {
+        budget::count_for_rule(rule, &mut memory);
+    }
+    let tried = |failure: &NewFailure| Some((failure.finding.clone(), Some(outcome::of_trial(failure, facts)?)));
+    let trials = failures.iter().filter(|failure| failure.trial.is_some()).filter_map(tried).collect();
 
     let mut audit = Audit::new(facts, &mut memory);
     let with_outcome = |failure: NewFailure| {
@@ -49,17 +58,23 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     let mut wake = Wake::default();
     facts.pods().for_each(|pod| wake.add(ends::confirmed_at(pod, facts, now)));
     let free_retries = total_free_retries(facts, new_free_retries.len(), now);
-    Tally { failures, restarts, new_free_retries, free_retries, memory, wake }
+    Tally { failures, trials, restarts, new_free_retries, free_retries, memory, wake }
 }
 
 fn new_free_retries(failures: &[NewFailure], restarts: &[Note]) -> Vec<FreeRetry> {
     let own = failures.iter().map(|failure| &failure.finding).filter(|finding| finding.subject == Subject::Workload);
     let of_pods = own.filter_map(|finding| {
-        let pod = finding.pod.as_ref().filter(|pod| pod.has_retry_mark())?;
-        Some(FreeRetry { cause: finding.cause.into(), node: pod.node.clone(), time: pod.ended() })
+        let pod = finding.pod.as_ref()?;
+        let rule = pod.details().retry.as_ref()?.message.clone();
+        Some(FreeRetry { cause: finding.cause.into(), rule, node: pod.node.clone(), time: pod.ended() })
     });
     of_pods
-        .chain(restarts.iter().map(|it| FreeRetry { cause: it.reason.clone(), node: Text::EMPTY, time: it.time }))
+        .chain(restarts.iter().map(|it| FreeRetry {
+            cause: it.reason.clone(),
+            rule: it.message.clone(),
+            node: Text::EMPTY,
+            time: it.time,
+        }))
         .collect()
 }
 

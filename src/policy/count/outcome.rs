@@ -1,6 +1,9 @@
 //! What came of a pod that has failed: a free retry, or why it had none.
 
-use super::{audit::Audit, ends::NewFailure};
+use super::{
+    audit::{self, Audit},
+    ends::NewFailure,
+};
 use crate::{
     api::{ActionState, ActionStatus, RuleAction, Time},
     policy::{
@@ -41,6 +44,25 @@ pub fn of(failure: &NewFailure, audit: &mut Audit, facts: &Facts, now: Time) -> 
     }
 }
 
+/// What a rule on trial would have made of it. `Fail` and `Park` get their line when they are due.
+pub fn of_trial(failure: &NewFailure, facts: &Facts) -> Option<ActionStatus> {
+    let (rule, pod) = (failure.trial?, failure.finding.pod.as_ref().filter(|_| !facts.workload.kind().has_runs())?);
+    match rule.action {
+        RuleAction::Report => Some(rule.audited()),
+        RuleAction::Retry => Some(
+            match budget::check_rule(&failure.finding, rule, facts).and(audit::possible_method(
+                &failure.finding,
+                pod,
+                facts,
+            )) {
+                Ok(_) => rule.audited(),
+                Err(why) => rule.status(ActionState::Skipped, format!("Not free: {why}")),
+            },
+        ),
+        RuleAction::Fail | RuleAction::Park => None,
+    }
+}
+
 /// Why a failed pod that met a `Retry` rule under `Enforce` has no mark. `None` if its gang's restart tells the story.
 fn why_not_free(finding: &Finding, pod: &Pod, rule: &Rule, facts: &Facts, now: Time) -> Option<String> {
     if gang::was_restarted_for(finding, facts) || pod_restart::covering(pod, facts).is_some() {
@@ -51,7 +73,9 @@ fn why_not_free(finding: &Finding, pod: &Pod, rule: &Rule, facts: &Facts, now: T
     }
     match method::method_after_the_fact(finding, pod, facts) {
         Err(why) => Some(why),
-        Ok(_) if budget::left(facts, now) == 0 => Some(budget::why_none_is_left(facts, now)),
+        Ok(_) if budget::left(facts, now).min(budget::left_of_rule(&rule.name, facts)) == 0 => {
+            Some(budget::why_none_is_left(rule, facts, now))
+        }
         Ok(Method::RestartPods) if facts.owner_of(pod).is_some_and(|owner| owner.end().is_some()) => {
             Some("another pod had failed first, or no webhook of jobwarden's held its operator's verdict".into())
         }

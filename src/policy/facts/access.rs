@@ -1,8 +1,9 @@
 //! What the caller can see of the cluster, and what it may do there.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
+    api::Text,
     policy::Authority,
     records::{Category, Kind, Reference},
 };
@@ -33,6 +34,22 @@ pub struct Access {
     pub minor_version: Option<u32>,
     /// Whether the caller asks for containers' logs at all.
     pub reads_logs: bool,
+    /// Those that a policy can name in `notify`.
+    pub receivers: Arc<[Audience]>,
+}
+
+/// What a decision knows of a receiver.
+#[derive(Clone, Debug)]
+pub struct Audience {
+    pub name: Text,
+    /// Absent: every namespace.
+    pub namespaces: Option<Vec<Text>>,
+}
+
+impl Audience {
+    pub fn hears_of(&self, namespace: &Text) -> bool {
+        self.namespaces.as_ref().is_none_or(|all| all.contains(namespace))
+    }
 }
 
 impl Access {

@@ -22,6 +22,8 @@ pub struct Explanation {
     pub place: Option<Place>,
     pub what: String,
     pub quoted: String,
+    /// What it quotes is something that a container wrote.
+    pub quotes_output: bool,
     pub fix: Cow<'static, str>,
     /// It is what the guard of a failed workload has stored, and so has its context already.
     pub is_settled: bool,

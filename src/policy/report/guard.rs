@@ -55,6 +55,7 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
         avoided_nodes: previous.avoided_nodes,
         more_memory: previous.more_memory,
         lost: previous.lost,
+        notices: previous.notices,
         output: previous.output,
         output_source: previous.output_source,
         history: previous.history,
@@ -65,7 +66,7 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
 }
 
 fn shown_action(facts: &Facts, findings: &Findings, plan: &Plan, history: &NewHistory) -> Option<ActionStatus> {
-    if let Some((_, status)) = &plan.shown {
+    if let Some((_, status)) = plan.shown.as_ref().or(plan.tried.as_ref()) {
         return Some(status.clone());
     }
     // What came of a failed pod is shown until something else happens.

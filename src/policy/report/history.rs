@@ -28,6 +28,8 @@ impl NewHistory {
             |(finding, outcome): &(Finding, Option<ActionStatus>)| Some((finding.cause.into(), outcome.clone()?));
         let outcomes = tally.failures.iter().filter_map(outcome).collect();
         let mut history = Self { lines: history_lines::of_failures(&tally.failures), outcomes };
+        history.outcomes.extend(tally.trials.iter().filter_map(outcome));
+        history.lines.splice(..0, history_lines::of_failures(&tally.trials));
         tally.restarts.iter().for_each(|restart| history.add_restart(restart));
         history
     }
@@ -79,6 +81,13 @@ impl NewHistory {
         }
         if let Some((finding, action)) = acted_on {
             self.add_finding(finding, now, Some(action.clone()));
+        }
+        if let Some((finding, action)) = &plan.tried {
+            let is_its_line =
+                |line: &HistoryEntry| line.cause == finding.cause.name() && line.decision.as_ref() == Some(action);
+            if action.outcome != ActionState::Delayed && !self.with_stored(previous).any(is_its_line) {
+                self.add_finding(finding, now, Some(action.clone()));
+            }
         }
         // A workload that never had trouble needs no history at all.
         let has_open_story = previous.is_some_and(|old| old.phase != Phase::Succeeded && !old.history.is_empty());

@@ -1,5 +1,6 @@
 //! What a guard's metadata should be: the labels that it takes from its workload, and whether it outlives that.
 
+use super::notices;
 use crate::{
     api::{Seconds, Text},
     policy::{Facts, glob},
@@ -41,7 +42,7 @@ const REDUNDANT: &[&str] = &[
 #[derive(Debug, PartialEq)]
 pub struct GuardMetadata {
     pub labels: Labels,
-    /// Absent if the guard is owned by its workload, and goes with it.
+    /// Absent if the guard is owned by its workload, and goes with it. 0 keeps it only until its notices are sent.
     pub keep_for: Option<Seconds>,
 }
 
@@ -56,6 +57,9 @@ impl GuardMetadata {
         // Neither a pause nor a typing error is a decision to let the evidence go.
         let has_no_say = policy.error.is_some() || policy.pauses_all();
         let keep_for = policy.keep_for.or(guard.and_then(|guard| guard.keep_for).filter(|_| has_no_say));
+        // A failure has to be told even if a TTL deletes the workload at once.
+        let has_unsent = guard.is_some_and(|guard| guard.oldest_unsent().is_some());
+        let keep_for = keep_for.or((has_unsent || !notices::receivers(facts).is_empty()).then_some(0));
         Self {
             labels: Labels(facts.workload.labels.0.iter().filter(is_copied).cloned().collect()),
             keep_for: keep_for.filter(|_| !facts.workload.labels.are_of_a_drill()),

@@ -7,8 +7,10 @@ pub mod keep_for;
 pub mod lost_time;
 mod message;
 mod next_pods;
+pub mod notices;
 pub mod output;
 mod policy;
+pub mod rescue;
 mod retries_protected;
 
 use super::{
@@ -54,6 +56,7 @@ pub fn report(facts: &Facts, tally: Tally, findings: Findings, plan: Plan, now: 
         message: message::of_guard(facts, &findings, &next_pods, now),
         free_retries: tally.free_retries,
         lost,
+        rescue: rescue::of(facts, &findings, tally.free_retries),
         avoided_nodes: next_pods.avoided,
         more_memory: next_pods.memory,
         memory: Memory {
@@ -68,6 +71,7 @@ pub fn report(facts: &Facts, tally: Tally, findings: Findings, plan: Plan, now: 
     status.history = history.after(facts.previous.as_deref());
 
     let mut wake = plan.wake;
+    status.notices = notices::of(facts, &status, shown, &mut wake, now);
     wake.merge(&tally.wake);
     wake.merge(&findings.wake);
     wake.add(next_count);

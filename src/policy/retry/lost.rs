@@ -1,6 +1,9 @@
 //! The retry of a pod that the status webhook could not make free: it is still terminating, or its gang has to restart.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
     budget::{self, granting_rule},
@@ -22,13 +25,17 @@ pub fn is_about_to_be_charged(pod: &Pod, terms: &JobTerms) -> bool {
 
 /// Either one restart of their gang, or the retries of as many as `budget` covers, in the order given.
 pub fn for_lost_pods(lost: &[&PodFacts], facts: &Facts, budget: u32) -> Vec<Action> {
-    let mut actions = Vec::new();
+    let (mut actions, mut left_by_rule) = (Vec::new(), HashMap::new());
     for each in lost.iter().filter(|each| !each.pod.has_retry_mark()) {
         if actions.len() >= budget as usize {
             break;
         }
         let Some(finding) = diagnose::failed_pod(each, facts.policy()) else { continue };
         let Some(rule) = granting_rule(&finding, facts) else { continue };
+        let left = left_by_rule.entry(rule.clone()).or_insert_with(|| budget::left_of_rule(&rule, facts));
+        if *left == 0 {
+            continue;
+        }
         match method_after_the_fact(&finding, &each.pod, facts) {
             // One restart makes up for all the pods of the attempt.
             Ok(Method::RestartGang) => {
@@ -36,7 +43,10 @@ pub fn for_lost_pods(lost: &[&PodFacts], facts: &Facts, budget: u32) -> Vec<Acti
                     return vec![restart];
                 }
             }
-            Ok(Method::Untrack) if each.pod.awaits_charge() => actions.push(untrack(each.pod.clone(), &finding, &rule)),
+            Ok(Method::Untrack) if each.pod.awaits_charge() => {
+                actions.push(untrack(each.pod.clone(), &finding, &rule));
+                *left -= 1;
+            }
             _ => {}
         }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use super::attempts::{applies_to, covering, old_pods, under_way};
 use super::{
     attempts::{self, present_attempt},
-    budget::{self, granting_rule, retry_rule},
+    budget::{self, affording_rule, retry_rule},
     gang, method,
     vanished_node::{self, Due},
 };
@@ -84,7 +84,7 @@ pub fn due(owner: &Workload, facts: &Facts, now: Time) -> Option<Due> {
         let could_matter = !was_replaced || pod.has_started_work();
         ends_it && could_matter && now < it.since + max_age && first_own.is_none_or(|own| it.began() <= own)
     };
-    let granted = losses.iter().filter(explains).filter_map(|it| Some((it, granting_rule(it, facts)?)));
+    let granted = losses.iter().filter(explains).filter_map(|it| Some((it, affording_rule(it, facts)?)));
     if let Some((finding, rule)) = granted.min_by_key(|(it, _)| it.since) {
         return begin(owner, finding, &rule, facts, now).map(Due::Restart);
     }

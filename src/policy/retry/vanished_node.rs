@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::budget::granting_rule;
+use super::budget::affording_rule;
 use crate::{
     api::{Seconds, Text, Time, Truth},
     policy::{
@@ -73,7 +73,7 @@ pub fn due(
     let (failed, failed_at) = recent().min_by_key(|(_, time)| *time)?;
     let restart_for = |each: &PodFacts| {
         let finding = lost_with_node(each, *failed_at - 1);
-        restart(&finding, &granting_rule(&finding, facts)?)
+        restart(&finding, &affording_rule(&finding, facts)?)
     };
 
     let unended = || pods.iter().filter(|each| !each.pod.has_ended() && !each.pod.node.is_empty());

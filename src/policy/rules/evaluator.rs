@@ -36,25 +36,46 @@ pub struct Evaluator<'a> {
     kinds: Vec<Kind>,
 }
 
+/// Which rules are asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rules {
+    /// Those on trial are passed over.
+    InForce,
+    /// Only those on trial, where they would decide if they were in force.
+    OnTrial,
+}
+
+impl Rules {
+    fn has(self, rule: &Rule) -> bool {
+        rule.is_on_trial == (self == Self::OnTrial)
+    }
+}
+
 impl<'a> Evaluator<'a> {
     pub fn new(policy: &'a Policy, streaks: Streaks, counting: Counting, kinds: Vec<Kind>) -> Self {
         Self { policy, streaks, counting, kinds }
     }
 
     /// The findings that hold together now, each with the rule that decides it. Those that none decides are left out.
-    pub fn evaluate(&self, findings: &[Finding], now: Time) -> Vec<RuleMatch<'a>> {
-        let deciding = findings.iter().zip(self.deciding_rules(findings, now));
+    pub fn evaluate(&self, findings: &[Finding], which: Rules, now: Time) -> Vec<RuleMatch<'a>> {
+        let deciding = findings.iter().zip(self.deciding_rules(findings, which, now));
         deciding.filter_map(|(finding, rule)| Some(RuleMatch { rule: rule?, finding: finding.clone() })).collect()
     }
 
     /// The rule that decides a failure which has not been recorded yet.
     pub fn rule_for(&self, failure: &Finding) -> Option<&'a Rule> {
-        self.deciding_rules(std::slice::from_ref(failure), failure.since).pop().flatten()
+        self.deciding_rules(std::slice::from_ref(failure), Rules::InForce, failure.since).pop().flatten()
     }
 
-    fn deciding_rules(&self, findings: &[Finding], now: Time) -> Vec<Option<&'a Rule>> {
+    /// The rule on trial that would decide it.
+    pub fn trial_for(&self, failure: &Finding) -> Option<&'a Rule> {
+        self.deciding_rules(std::slice::from_ref(failure), Rules::OnTrial, failure.since).pop().flatten()
+    }
+
+    fn deciding_rules(&self, findings: &[Finding], which: Rules, now: Time) -> Vec<Option<&'a Rule>> {
         let mut deciding = vec![None; findings.len()];
-        for (rule_index, rule) in self.policy.rules.iter().enumerate() {
+        let rules = self.policy.rules.iter().enumerate();
+        for (rule_index, rule) in rules.filter(|(_, rule)| !rule.is_on_trial || which == Rules::OnTrial) {
             let is_ripe = |finding: &Finding| rule.matches(finding, &self.kinds) && now >= self.due_at(rule, finding);
             let ripe: Vec<_> = findings.iter().enumerate().filter(|(_, finding)| is_ripe(finding)).collect();
             let is_weak = |finding: &Finding| finding.doubt.is_some() || rule.only_reports(finding);
@@ -69,7 +90,7 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
-        deciding
+        deciding.into_iter().map(|rule| rule.filter(|rule| which.has(rule))).collect()
     }
 
     /// When the rule's `for` is met. It does not apply to what has failed.
@@ -130,11 +151,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The failures that `keep_due` has kept.
-    pub fn still_due(&self, now: Time) -> Vec<RuleMatch<'a>> {
+    /// The failures that `keep_due` has kept. For a `Retry` rule, it is its `otherwise` that is due.
+    pub fn still_due(&self, which: Rules, now: Time) -> Vec<RuleMatch<'a>> {
         let mut due = Vec::new();
         for (rule, streak) in self.policy.rules.iter().zip(&self.streaks.by_rule) {
-            if let Some(cause) = Cause::named(&streak.cause) {
+            if let Some(cause) = Cause::named(&streak.cause).filter(|_| which.has(rule)) {
                 let finding = Finding { failed: true, ..Finding::new(cause, now, streak.message.as_str()) };
                 due.push(RuleMatch { finding, rule });
             }

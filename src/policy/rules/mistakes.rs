@@ -27,8 +27,11 @@ pub fn contain(written: &[api::Rule], compiled: &mut [Rule], watches_progress: b
         Some((at, mistake(rule, &written.r#match, watches_progress)?))
     };
     let (at, what) = written.iter().zip(&*compiled).enumerate().find_map(in_rule)?;
-    for later in compiled.iter_mut().skip(at + 1).filter(|rule| rule.action.is_on_workload()) {
-        later.action = RuleAction::Report;
+    for later in compiled.iter_mut().skip(at + 1) {
+        later.otherwise = None;
+        if later.action.is_on_workload() {
+            later.action = RuleAction::Report;
+        }
     }
     Some(format!("spec.rules[{at}].match.{what}"))
 }

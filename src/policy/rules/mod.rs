@@ -7,8 +7,9 @@ pub mod progress;
 mod rule;
 mod selection;
 mod streaks;
+mod unreachable;
 
-pub use evaluator::{Counting, Evaluator, RuleMatch};
+pub use evaluator::{Counting, Evaluator, RuleMatch, Rules};
 pub use policy::{Authority, Policy};
 pub use rule::{Growth, Rule};
 pub use selection::{Selected, select};

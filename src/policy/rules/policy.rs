@@ -8,6 +8,7 @@ use super::{
     mistakes,
     progress::ProgressTerms,
     rule::{self, EVERY_KIND, Rule},
+    unreachable,
 };
 use crate::{
     api::{self, Duration, JobPolicySpec, LabelSelector, Mode, PolicyStatus, Reach, RuleAction, Seconds, Text, Time},
@@ -57,6 +58,10 @@ pub struct Policy {
     pub error: Option<String>,
     /// In a rule that can never match as it was meant to. The other rules go on, but no later one fails or parks.
     pub mistake: Option<String>,
+    /// Of a rule that an earlier one leaves nothing to match.
+    pub unreachable_rule: Option<String>,
+    /// The names of its receivers.
+    pub notify: Vec<Text>,
     mode: Mode,
     pub stuck_after: Seconds,
     /// How long its guards outlive their workloads.
@@ -119,6 +124,7 @@ impl Policy {
             selector: selector(&spec["selector"]).unwrap_or_default(),
             namespace_selector: if is_cluster_wide { selector(&spec["namespaceSelector"]) } else { None },
             kinds: json::parse(&spec["kinds"], "").unwrap_or_default(),
+            notify: json::parse(&spec["notify"], "").unwrap_or_default(),
             priority: json::parse(&spec["priority"], "").unwrap_or_default(),
             binding: is_cluster_wide && spec["overridable"] == false,
             ..Self::empty(meta)
@@ -156,7 +162,12 @@ impl Policy {
         self.sidecars = spec.sidecars;
         let progress = spec.progress.as_ref().map(ProgressTerms::of).transpose()?;
         let scope = format!("{}/{}", self.label, spec.mode);
-        self.rules = spec.rules.as_ref().map_or_else(|| recommended(&scope), |rules| rule::compile(rules, &scope))?;
+        self.rules = rule::compile(spec.rules.as_deref().unwrap_or_default(), &scope)?;
+        if spec.include_recommended.unwrap_or(spec.rules.is_none()) {
+            self.rules.extend(recommended(&scope)?);
+            rule::make_names_unique(&mut self.rules);
+        }
+        self.unreachable_rule = unreachable::warning(&self.rules, self.stuck_after);
         for (at, rule) in self.rules.iter().enumerate() {
             if let Some((_, name)) = unknown_kind(&Vec::from_iter(rule.named_kinds().cloned()), selectable) {
                 self.unknown_kind.get_or_insert((format!("spec.rules[{at}].match.kinds"), name.clone()));
@@ -182,6 +193,11 @@ impl Policy {
                 spec.rules.iter().flatten().enumerate().filter_map(|(at, it)| Some((at, it.field_for_next_pod()?)));
             if let Some((at, field)) = for_next_pods.next() {
                 return Err(format!("spec.rules[{at}].{field}: a pool's pods are always made as its template says"));
+            }
+            for (at, rule) in spec.rules.iter().flatten().enumerate() {
+                if let Some(field) = rule.field_for_retry().or(rule.mode.map(|_| "mode")) {
+                    return Err(format!("spec.rules[{at}].{field}: it is only for the rules of a policy"));
+                }
             }
             policy.rules =
                 spec.rules.as_ref().map_or_else(|| built_in(defaults, ""), |rules| rule::compile(rules, ""))?;
@@ -229,6 +245,22 @@ impl Policy {
         self.binding && self.priority == i32::MAX && self.mode == Mode::Audit && selects_all && !self.omits_a_kind
     }
 
+    /// Whether it selects every workload of this kind within its reach.
+    pub fn selects_all_of(&self, kind: Kind) -> bool {
+        self.selects_kind(kind) && self.selector == LabelSelector::default()
+    }
+
+    fn rules_in_force(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !rule.is_on_trial)
+    }
+
+    /// The policy that has nothing but the recommended rules.
+    pub fn recommended() -> &'static Self {
+        static RECOMMENDED: LazyLock<Policy> =
+            LazyLock::new(|| Policy { rules: recommended("").unwrap_or_default(), ..Policy::none().clone() });
+        &RECOMMENDED
+    }
+
     /// The `Retry` rule that a pod's mark names.
     pub fn retry_rule(&self, name: &Text) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == *name && rule.action == RuleAction::Retry)
@@ -236,7 +268,8 @@ impl Policy {
 
     /// The `Retry` rule that is reached by the next failure that has this cause, in a workload of these kinds.
     pub fn retrying_rule(&self, cause: Cause, kinds: &[Kind]) -> Option<&Rule> {
-        let mut rules = self.rules.iter().filter(|it| it.count == 1 && it.is_for(kinds) && it.may_match_failure(cause));
+        let mut rules =
+            self.rules_in_force().filter(|it| it.count == 1 && it.is_for(kinds) && it.may_match_failure(cause));
         let deciding = rules.find(|rule| rule.action == RuleAction::Retry || rule.goes_by_name_alone());
         deciding.filter(|rule| rule.action == RuleAction::Retry)
     }
@@ -246,7 +279,7 @@ impl Policy {
     }
 
     pub fn has_action(&self, action: RuleAction) -> bool {
-        self.rules.iter().any(|rule| rule.action == action)
+        self.rules_in_force().any(|rule| rule.action == action)
     }
 
     pub fn free_retry_budget(&self, pods_at_once: u32) -> u32 {

@@ -6,8 +6,8 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{
     api::{
-        self, ActionState, ActionStatus, Duration, MAX_PATTERN_LENGTH, MAX_PATTERNS, MAX_RULES, Match, MoreMemory,
-        Quantity, RuleAction, Seconds, SetOperator, Text, Truth,
+        self, ActionState, ActionStatus, Duration, Fallback, MAX_PATTERN_LENGTH, MAX_PATTERNS, MAX_RULES, Match, Mode,
+        MoreMemory, Quantity, RuleAction, Seconds, SetOperator, Text, Truth,
     },
     policy::{Cause, Finding, glob},
     records::{Container, Kind, Pod, State},
@@ -29,7 +29,11 @@ pub struct Rule {
     pub(super) is_recommended: bool,
     avoid_node: Option<bool>,
     pub more_memory: Option<Growth>,
-    criteria: Match,
+    pub max_retries: Option<u32>,
+    pub(super) otherwise: Option<RuleAction>,
+    /// Its own `mode` is `Audit`, so it decides nothing.
+    pub is_on_trial: bool,
+    pub(super) criteria: Match,
     patterns: Vec<Regex>,
     output_patterns: Vec<Regex>,
 }
@@ -68,7 +72,7 @@ pub fn compile(rules: &[api::Rule], scope: &str) -> Result<Vec<Rule>, String> {
 }
 
 /// A pod's mark and a parked workload name their rule. So a rule whose name is taken gets its position added.
-fn make_names_unique(rules: &mut [Rule]) {
+pub(super) fn make_names_unique(rules: &mut [Rule]) {
     let mut taken = HashSet::new();
     for (index, rule) in rules.iter_mut().enumerate() {
         while !taken.insert(rule.name.clone()) {
@@ -121,14 +125,16 @@ impl Rule {
         {
             return Err(format!("match.{name}: it is empty"));
         }
-        if let Some(field) = rule.field_for_next_pod().filter(|_| rule.action != RuleAction::Retry) {
+        if let Some(field) = rule.field_for_retry().filter(|_| rule.action != RuleAction::Retry) {
             return Err(format!("{field}: it is only for the action Retry"));
         }
         let name = rule.name.clone().unwrap_or_else(|| format!("rule-{}", index + 1));
         // Streaks are stored under this digest, so its input may never change.
         let count = rule.count.map_or("None".into(), |count| format!("Some({count})"));
+        let is_on_trial = rule.mode == Some(Mode::Audit);
+        let trial = if is_on_trial { "/Audit" } else { "" };
         Ok(Self {
-            id: api::digest(format!("{scope}/{name}/{}/{count}/{written}", rule.action)),
+            id: api::digest(format!("{scope}/{name}/{}/{count}/{written}{trial}", rule.action)),
             name: name.into(),
             action: rule.action,
             r#for: Duration::field(rule.r#for.as_ref(), "for")?,
@@ -139,6 +145,9 @@ impl Rule {
             is_recommended: false,
             avoid_node: rule.avoid_node,
             more_memory: rule.more_memory.as_ref().map(|it| Growth::of(it, &rule.r#match)).transpose()?,
+            max_retries: rule.max_retries.map(u32::try_from).transpose().map_err(|_| "maxRetries: it is negative")?,
+            otherwise: rule.otherwise.map(|it| if it == Fallback::Fail { RuleAction::Fail } else { RuleAction::Park }),
+            is_on_trial,
             criteria: rule.r#match.clone(),
             patterns: patterns("messagePatterns", &rule.r#match.message_patterns)?,
             output_patterns: patterns("outputPatterns", &rule.r#match.output_patterns)?,
@@ -152,8 +161,19 @@ impl Rule {
 
     /// The same, where `Enforce` would have taken the action.
     pub fn audited(&self) -> ActionStatus {
-        let message = format!("Would {} under Enforce. Nothing was done, since the policy is in Audit", self.action);
+        let what = if self.is_on_trial { "rule" } else { "policy" };
+        let message = format!("Would {} under Enforce. Nothing was done, since the {what} is in Audit", self.action);
         self.status(ActionState::Audited, message)
+    }
+
+    /// The same rule with the action of its `otherwise`.
+    pub fn fallback(&self) -> Option<Self> {
+        Some(Self { action: self.otherwise?, otherwise: None, ..self.clone() })
+    }
+
+    /// What `Memory::retries_by_rule` knows it by.
+    pub fn key(&self) -> Text {
+        format!("{:x}", self.id).into()
     }
 
     /// Whether its retry of a pod with this cause keeps later pods off that pod's node.
@@ -209,7 +229,7 @@ impl Rule {
     }
 
     /// Leaves `for` and `count` to the evaluator.
-    pub(super) fn matches(&self, finding: &Finding, kinds: &[Kind]) -> bool {
+    pub fn matches(&self, finding: &Finding, kinds: &[Kind]) -> bool {
         let criteria = &self.criteria;
         let pod = finding.pod.as_deref();
         let by_name = criteria.classes.is_some() || criteria.causes.is_some();

@@ -5,7 +5,11 @@ use crate::policy::{Policy, Reachability, policy_status};
 
 fn ready(spec: Value) -> Value {
     let policy = read::<Policy>(&enforce(spec));
-    condition(&json!(policy_status(&policy, [].iter(), &Reachability::NotKnown, START)), "Ready").clone()
+    condition(
+        &json!(policy_status(&policy, [].iter(), &Reachability::NotKnown, &[], &Default::default(), START)),
+        "Ready",
+    )
+    .clone()
 }
 
 #[test]

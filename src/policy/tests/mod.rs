@@ -3,15 +3,18 @@
 mod act;
 mod bad_nodes;
 mod carry_over;
+mod composing;
 mod count;
 mod detect;
 mod harm;
 mod mistakes;
 mod model;
 mod nodes;
+mod notices;
 mod pools;
 mod progress;
 mod recorded;
+mod rescue;
 mod retry;
 mod rules;
 

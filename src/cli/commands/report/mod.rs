@@ -1,9 +1,11 @@
-//! `jobwarden report`: sums the resource-hours that workloads have lost, and says how complete the sums are.
+//! `jobwarden report`: what free retries would have saved, the resource-hours that were lost, and how complete those sums are.
 
+mod actions;
 mod print;
+mod rescues;
 mod sums;
 
-use std::{collections::HashSet, io::Write};
+use std::{collections::HashSet, io::Write, sync::Arc};
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -16,8 +18,10 @@ use crate::{
         output::{self, Format},
         snapshot::{Checked, Snapshot, guards::Guards},
     },
+    policy::Authority,
     records::{Guard, Kind, Scope},
 };
+use rescues::Rescues;
 use sums::Dimension;
 
 const USUAL: [Dimension; 3] = [Dimension::Cause, Dimension::Namespace, Dimension::Node];
@@ -42,6 +46,9 @@ pub struct Options {
     /// What to group by. Without it there is a table for each of cause, namespace and node, and JSON and CSV group by all three
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',')]
     by: Vec<Dimension>,
+    /// List what jobwarden did or would have done, newest first, in place of the sums. JSON has both
+    #[arg(long, conflicts_with = "by")]
+    actions: bool,
     /// In place of the tables
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
@@ -105,6 +112,11 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let (mut snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
     // The sums go up to this moment, and not only to each guard's last write.
     snapshot.guards = Guards::OnlyEvidence;
+    let tries_a_policy = !options.source.policy.is_empty();
+    if tries_a_policy {
+        // What has happened was not enforced under that policy, whatever its mode.
+        Arc::make_mut(&mut snapshot.access).authority = Authority::AuditOnly;
+    }
     let (from, until) = ((snapshot.now - options.since).max(Time::UNKNOWN), snapshot.now);
     let (mut workloads, mut deleted) = (snapshot.check_all(&scope), snapshot.kept(&scope));
     // A Job that was deleted without its pods has counted them.
@@ -112,36 +124,57 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     workloads
         .retain(|each| !each.is_of_pod() || each.workload.labels.get(JOB_UID).is_none_or(|uid| !counted.contains(uid)));
     for list in [&mut workloads, &mut deleted] {
-        list.retain(|each| !each.workload.kind().has_runs() && each.workload.kind() != Kind::RUNNER_POOL);
         list.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
+    }
+    let actions = options.actions.then(|| actions::newest_first(workloads.iter().chain(&deleted), from));
+    for list in [&mut workloads, &mut deleted] {
+        list.retain(|each| !each.workload.kind().has_runs() && each.workload.kind() != Kind::RUNNER_POOL);
     }
     let evidence = Evidence::of(&workloads, &deleted, &snapshot, &scope);
     workloads.extend(deleted);
     let losses = sums::losses(&workloads, from, until);
-    let total = sums::grouped(&losses, &[]).into_values().next().unwrap_or_default();
+    let rescues = Rescues::of(&workloads, &snapshot, tries_a_policy, from);
+    let rescued = rescues.by_workload();
+    let grouped = |by: &[Dimension]| sums::grouped(&losses, &rescued, by);
+    let total = grouped(&[]).into_values().next().unwrap_or_default();
     let resources = print::resources(&total);
     let by = if options.by.is_empty() { &USUAL[..] } else { &options.by };
-    let heading = format!("Resource-hours lost {scope} from {from} to {until} ({}).", human(until - from));
-    match options.output {
-        Some(Output::Json) => {
-            let groups = sums::grouped(&losses, by);
-            let rows: Vec<_> = groups.iter().map(|(values, sum)| print::json_row(by, values, sum)).collect();
-            let total = print::json_row(&[], &[], &total);
-            let report = json!({"from": from, "until": until, "evidence": evidence, "rows": rows, "total": total});
-            output::structured(out, Format::Json, &report)?;
-        }
-        Some(Output::Csv) => {
-            print::csv(out, by, &sums::grouped(&losses, by), &resources)?;
+    let period = format!("{scope} from {from} to {until} ({})", human(until - from));
+    let heading = match actions {
+        Some(_) => format!("Actions {period}. {}", actions::COVERS),
+        None => format!("{}\n\nResource-hours lost {period}.", rescues.in_words(&total, &resources)),
+    };
+    match (options.output, &actions) {
+        (Some(Output::Csv), Some(lines)) => {
+            actions::csv(out, lines)?;
             output::note(&format!("{heading}\n{}", evidence.in_words(from)));
         }
-        None => {
+        (None, Some(lines)) => {
+            writeln!(out, "{heading}\n{}\n", evidence.in_words(from))?;
+            actions::table(out, lines)?;
+        }
+        (Some(Output::Json), _) => {
+            let groups = grouped(by);
+            let rows: Vec<_> = groups.iter().map(|(values, sum)| print::json_row(by, values, sum)).collect();
+            let (rescues, total) = (rescues.as_json(&total), print::json_row(&[], &[], &total));
+            let mut report = json!({"from": from, "until": until, "evidence": evidence, "rescues": rescues, "rows": rows, "total": total});
+            if let Some(lines) = &actions {
+                report["actions"] = json!(lines);
+            }
+            output::structured(out, Format::Json, &report)?;
+        }
+        (Some(Output::Csv), None) => {
+            print::csv(out, by, &grouped(by), &resources)?;
+            output::note(&format!("{heading}\n{}", evidence.in_words(from)));
+        }
+        (None, None) => {
             writeln!(out, "{heading}\n{}", evidence.in_words(from))?;
             if losses.is_empty() {
                 writeln!(out, "\nNothing is known to have been lost.")?;
             }
             for by in by.chunks(options.by.len().max(1)).filter(|_| !losses.is_empty()) {
                 writeln!(out)?;
-                print::table(out, by, &sums::grouped(&losses, by), &resources)?;
+                print::table(out, by, &grouped(by), &resources)?;
             }
         }
     }

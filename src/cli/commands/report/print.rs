@@ -63,16 +63,24 @@ pub fn table(out: &mut impl Write, by: &[Dimension], groups: &Groups, resources:
     }
 }
 
+pub fn amount_in_words(resource: &Text, seconds: f64) -> String {
+    format!("{} {resource}{}", shown_hours(seconds), if is_in_bytes(resource) { " (GiB)" } else { "" })
+}
+
+pub fn in_hours(amounts: &Amounts) -> Map<String, Value> {
+    amounts.0.iter().map(|(name, seconds)| (name.to_string(), json!(hours(*seconds)))).collect()
+}
+
 pub fn json_row(by: &[Dimension], values: &[String], sum: &Sum) -> Value {
-    let in_hours = |amounts: &Amounts| -> Map<_, _> {
-        amounts.0.iter().map(|(name, seconds)| (name.to_string(), json!(hours(*seconds)))).collect()
-    };
     let mut row = json!({
         "workloads": sum.workloads.len(),
         "failures": sum.failures,
         "freeRetries": sum.free_retries,
         "failedAttemptHours": in_hours(&sum.failed),
         "heldWhileStuckHours": in_hours(&sum.held),
+        "savedWorkloads": sum.saved.len(),
+        "savableWorkloads": sum.savable.len(),
+        "savableHours": in_hours(&sum.savable_time),
     });
     for (dimension, value) in by.iter().zip(values) {
         row[dimension.to_string()] = value.as_str().into();
@@ -81,7 +89,7 @@ pub fn json_row(by: &[Dimension], values: &[String], sum: &Sum) -> Value {
 }
 
 /// A spreadsheet takes a cell that begins so for a formula.
-fn as_text(cell: &str) -> String {
+pub fn as_text(cell: &str) -> String {
     if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.into() }
 }
 
@@ -90,13 +98,17 @@ pub fn csv(out: &mut impl Write, by: &[Dimension], groups: &Groups, resources: &
     let counts = ["workloads", "failures", "freeRetries"].map(String::from);
     let of_resources =
         resources.iter().flat_map(|it| [format!("{it} failedAttemptHours"), format!("{it} heldWhileStuckHours")]);
-    writer
-        .write_record(by.iter().map(Dimension::to_string).chain(counts).chain(of_resources).map(|it| as_text(&it)))?;
+    let rescues = ["savedWorkloads", "savableWorkloads"].map(String::from);
+    let rescues = rescues.into_iter().chain(resources.iter().map(|it| format!("{it} savableHours")));
+    let header = by.iter().map(Dimension::to_string).chain(counts).chain(of_resources).chain(rescues);
+    writer.write_record(header.map(|it| as_text(&it)))?;
     for (values, sum) in groups {
         let counts = [sum.workloads.len() as u64, sum.failures, sum.free_retries].map(|count| count.to_string());
         let amounts =
             resources.iter().flat_map(|it| [sum.failed.get(it), sum.held.get(it)]).map(|it| hours(it).to_string());
-        writer.write_record(values.iter().map(|value| as_text(value)).chain(counts).chain(amounts))?;
+        let rescues = [sum.saved.len(), sum.savable.len()].map(|count| count.to_string()).into_iter();
+        let rescues = rescues.chain(resources.iter().map(|it| hours(sum.savable_time.get(it)).to_string()));
+        writer.write_record(values.iter().map(|value| as_text(value)).chain(counts).chain(amounts).chain(rescues))?;
     }
     Ok(writer.flush()?)
 }

@@ -1,12 +1,12 @@
 //! Sums the losses of many workloads over a period.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::{
-    api::{Amounts, Loss, LossType, Text, Time},
+    api::{Amounts, Loss, LossType, Rescue, Text, Time},
     cli::snapshot::Checked,
 };
 
@@ -30,10 +30,20 @@ pub struct Sum {
     /// In resource-seconds.
     pub failed: Amounts,
     pub held: Amounts,
+    /// Those of the workloads that a free retry would have saved, and their part of both amounts.
+    pub savable: BTreeSet<Text>,
+    pub savable_time: Amounts,
+    pub saved: BTreeSet<Text>,
 }
 
 impl Sum {
-    fn add(&mut self, workload: &Text, loss: &Loss) {
+    fn add(&mut self, workload: &Text, loss: &Loss, rescue: Option<Rescue>) {
+        if rescue == Some(Rescue::Missed) {
+            self.savable.insert(workload.clone());
+            self.savable_time.add(&loss.resource_seconds);
+        } else if rescue == Some(Rescue::Saved) {
+            self.saved.insert(workload.clone());
+        }
         self.workloads.insert(workload.clone());
         self.failures += u64::from(loss.failures);
         self.free_retries += u64::from(loss.free_retries);
@@ -73,7 +83,11 @@ pub fn losses(workloads: &[Checked], from: Time, until: Time) -> Vec<(&Checked, 
 }
 
 /// By the values of the dimensions, in their order.
-pub fn grouped(losses: &[(&Checked, Loss)], by: &[Dimension]) -> BTreeMap<Vec<String>, Sum> {
+pub fn grouped(
+    losses: &[(&Checked, Loss)],
+    rescues: &HashMap<Text, Rescue>,
+    by: &[Dimension],
+) -> BTreeMap<Vec<String>, Sum> {
     let mut groups = BTreeMap::<_, Sum>::new();
     for (each, loss) in losses {
         let meta = &each.workload.meta;
@@ -83,8 +97,8 @@ pub fn grouped(losses: &[(&Checked, Loss)], by: &[Dimension]) -> BTreeMap<Vec<St
             Dimension::Node => loss.node.to_string(),
             Dimension::Workload => format!("{}/{}", meta.key.namespace, each.name()),
         };
-        let identity = meta.uid.clone().or(|| format!("{}/{}", meta.key.namespace, meta.key).into());
-        groups.entry(by.iter().map(value).collect()).or_default().add(&identity, loss);
+        let identity = each.identity();
+        groups.entry(by.iter().map(value).collect()).or_default().add(&identity, loss, rescues.get(&identity).copied());
     }
     groups
 }

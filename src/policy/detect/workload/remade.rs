@@ -2,6 +2,8 @@
 //!
 //! Its failures count toward the rules one by one, so the loop itself is only reported.
 
+use std::collections::HashSet;
+
 use std::collections::BTreeMap;
 
 use crate::{
@@ -34,7 +36,10 @@ pub fn find(
         Some(finding) => (finding, None),
         None => {
             let new_lines = history_lines::of_failures(new_failures);
-            let history: Vec<_> = facts.history().iter().chain(&new_lines).collect();
+            let mut history: Vec<_> = facts.history().iter().chain(&new_lines).collect();
+            // A rule on trial adds a second line about a failure.
+            let mut seen = HashSet::new();
+            history.retain(|line| seen.insert((line.time, &line.pod, &line.cause)));
             let (finding, until) = by_history(facts, &history, memory, now)
                 .or_else(|| by_events(facts, now))
                 .or_else(|| of_spares(facts, now))?;

@@ -206,7 +206,10 @@ pub fn about_output(pod: &Arc<Pod>, container: &Text, what: &str, exit: &Exit, r
         .map_or(log::unless_results(&exit.message), Text::as_str);
     let has_the_log = last.is_some_and(|last| last.is_from_log) && [READ_LOG, READ_LOG_IN_TIME].contains(&row.fix);
     let row = if has_the_log { row.with_fix("See its last output") } else { row };
-    Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) }
+    let mut finding = Finding { raw: exit.message.clone(), ..about_pod(pod, container, what, quoted, row, since) };
+    // For these reasons it is the runtime that wrote the message.
+    finding.explanation.quotes_output = !["StartError", "ContainerCannotRun"].contains(&exit.reason.as_str());
+    finding
 }
 
 pub fn explain_exit(exit: &Exit) -> Row {

@@ -27,7 +27,7 @@ pub fn count(
     let held = holding::present(facts, findings, now);
     holding::settle(&mut lost, held.as_ref(), facts, now);
     attempts::add(&mut lost, facts, findings, now);
-    for FreeRetry { cause, node, time } in retries {
+    for FreeRetry { cause, node, time, .. } in retries {
         let (cause, node, time) = (cause.clone(), node.clone(), time.or(now).min(now));
         entries::add(
             &mut lost.entries,

@@ -249,3 +249,16 @@ fn a_spark_application_is_resumed_in_one_write_that_leaves_us_no_field_to_give_u
     assert_eq!(actions_until_none(&mut world, &application), "Resume");
     assert_eq!(world.objects[&key_of(&application)]["spec"], json!({}));
 }
+
+#[test]
+fn otherwise_ends_a_hang_that_cannot_be_restarted_and_never_the_restart_that_was_the_last() {
+    let (mut world, job) =
+        gang_of_two(merged(on_cause("NoProgress", "Retry"), json!({"maxRetries": 1, "otherwise": "Fail"})));
+    hang(&mut world, &job, true);
+    assert_eq!(actions_until_none(&mut world, &job).split(' ').find(|name| *name == "Fail"), None);
+
+    let (mut world, job) =
+        gang_of_two(merged(on_cause("NoProgress", "Retry"), json!({"maxRetries": 0, "otherwise": "Fail"})));
+    hang(&mut world, &job, true);
+    assert_eq!(outcome(&world.decide(&job)), "Fail Delayed");
+}
