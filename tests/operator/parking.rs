@@ -45,6 +45,21 @@ fn the_nightly_example_parks_after_three_failed_runs_until_its_template_is_edite
 }
 
 #[test]
+fn the_run_that_a_release_lets_start_is_not_forgotten_by_its_controller() {
+    let space = enforced("catching-up", json!({"rules": [on_cause("ExitedNonZero", "Park")]}));
+    let spec = json!({"schedule": "0 0 1 1 *", "concurrencyPolicy": "Forbid"});
+    for number in 0..4 {
+        let cron_job = space.create(cron_job(&format!("yearly-{number}"), spec.clone()));
+        fail_a_run(&space, &cron_job, name(&cron_job));
+        await_state(&space, &cron_job, "Outdated/ExitedNonZero", 1, true);
+        space.set_status(&cron_job, json!({"lastScheduleTime": ago(400 * 24 * 3600)}));
+        attempt(&mut space.cluster.jobwarden(&format!("release cronjob/{} -n catching-up", name(&cron_job))), "")
+            .unwrap();
+        until(|| space.status(&cron_job), |status| items(&status["active"]).len() == 1);
+    }
+}
+
+#[test]
 fn we_never_fight_a_person_and_never_resume_what_its_owner_suspended() {
     let space = enforced("no-fight", json!({"rules": [on_cause("ExitedNonZero", "Park")]}));
     let [resumed, held] = [("resumed", false), ("held", true)]

@@ -5,9 +5,10 @@ pub mod gate;
 pub mod holds;
 mod roll_call;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::{Context, events};
@@ -24,6 +25,9 @@ use crate::{
 
 /// For a write that comes at the very time that the workload's operator rewrites its status.
 const ATTEMPTS: usize = 5;
+/// For a CronJob's controller to start a run that was missed, if there is one.
+const CATCHING_UP: Duration = Duration::from_secs(5);
+const CATCHING_UP_POLL: Duration = Duration::from_millis(100);
 
 /// Only `gate` may call this. Returns what was done, for the log.
 pub async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<String, Error> {
@@ -195,7 +199,21 @@ async fn fail(meta: &Meta, cause: Cause, message: &str, context: &Context) -> Re
 
 /// Suspends or resumes a workload. That makes us the field manager of `suspend`, which takes a second write to undo.
 async fn update_and_disown(meta: &Meta, patch: Value, context: &Context) -> Result<(), Error> {
-    update(meta, Patch::Merge(patch), context).await?;
+    let resumes_a_schedule = meta.key.kind.has_runs() && patch["spec"]["suspend"] == false;
+    let updated = context.cluster.patch(meta, Patch::Merge(patch)).await?;
+    let version = updated.meta().version;
+    context.cache.updated(updated);
+    // Its controller now starts the run that was missed. If our second write made it fail to record that, it would
+    // forget the run, and start the next one beside it even under `concurrencyPolicy: Forbid`.
+    if resumes_a_schedule {
+        let is_unchanged = || context.cache.store().record(&meta.key).is_some_and(|it| it.meta().version == version);
+        let recorded = async {
+            while is_unchanged() {
+                sleep(CATCHING_UP_POLL).await;
+            }
+        };
+        let _ = timeout(CATCHING_UP, recorded).await;
+    }
     if let Err(error) = disown(meta, context).await {
         warn!(%error, "cannot stop managing its suspend, so a server-side apply of that field needs --force-conflicts");
     }

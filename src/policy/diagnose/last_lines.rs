@@ -79,7 +79,8 @@ static ONLY_A_MENTION: LazyLock<Regex> =
 
 /// The cause of ours that a line shows.
 pub(super) fn known_error(line: &str) -> Option<Row> {
-    signals::lookup(signals::OUTPUT, line).filter(|_| !ONLY_A_MENTION.is_match(line))
+    let row = signals::lookup(signals::OUTPUT, line).or_else(|| signals::lookup(signals::INITIALISATION, line));
+    row.filter(|_| !ONLY_A_MENTION.is_match(line))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -131,7 +132,14 @@ pub fn of_exit(output: &str, code: i32) -> Option<LastLines> {
     let end =
         all.iter().rposition(|line| EPILOGUE.is_match(line)).map_or(all.len(), |last| start_of_epilogue(&all, last));
     let lines = if end > 0 { &all[..end] } else { &all[..] };
-    let roles: Vec<_> = lines.iter().map(|line| Role::of(line)).collect();
+    let mut roles: Vec<_> = lines.iter().map(|line| Role::of(line)).collect();
+    let last = roles.iter().rposition(|role| *role != Role::Trace).unwrap_or(0);
+    for (line, role) in lines.iter().zip(&mut roles).take(last).filter(|(_, role)| **role == Role::Known) {
+        let was_only_logged = !EXCEPTION.is_match(&RANK.replace(line, ""));
+        if was_only_logged && signals::lookup(signals::OUTPUT, line).is_none() {
+            *role = Role::Ordinary;
+        }
+    }
     let Some(at) = deciding_error(&roles, max_lines_after) else {
         return without_deciding_error(lines, max_lines_after);
     };

@@ -22,7 +22,7 @@ pub fn findings(facts: &Facts, memory: &Memory, resumed: Time, wake: &mut Wake, 
     let active =
         facts.runs.iter().map(|run| &*run.workload).rfind(|run| run.end().is_none() && !run.meta.is_deleting());
     let mut found = Vec::from_iter(all_fail(&past, terms, since, active, facts, wake, now));
-    found.extend(active.and_then(|run| all_replaced(&past, terms, run, facts, memory)));
+    found.extend(all_replaced(&past, terms, active, facts, memory));
     let coming = [active.and_then(|run| holds_back(&past, terms, run, facts)), overdue(&past, since, facts)];
     for finding in coming.into_iter().flatten() {
         wake.add(finding.since);
@@ -57,19 +57,30 @@ fn all_fail(
     // Argo stops a run that it replaces, and keeps it as a failure.
     let was_stopped = last.and_then(|run| run.workload.end()).is_some_and(|end| end.message.contains("'Terminate'"));
     if terms.replaces_runs && was_stopped {
-        return Some(replaced(since));
+        // Its schedule may have been changed since.
+        let next = last.zip(Timetable::of(terms)).and_then(|(run, it)| it.runs_after(run.workload.meta.created).next());
+        let ended = last.and_then(|run| run.workload.end()).map(|end| end.time);
+        return (next <= ended).then(|| replaced(since));
     }
     Some(Finding { subject: Subject::EarlierRun, ..Finding::new(failure.cause, since, failure.explanation) })
 }
 
-fn all_replaced(past: &PastRuns, terms: &CronTerms, run: &Workload, facts: &Facts, memory: &Memory) -> Option<Finding> {
+fn all_replaced(
+    past: &PastRuns,
+    terms: &CronTerms,
+    active: Option<&Workload>,
+    facts: &Facts,
+    memory: &Memory,
+) -> Option<Finding> {
     if !terms.replaces_runs || past.failed > 0 {
         return None;
     }
     let since = on_schedule_since(facts, memory)?.max(past.last_success).known()?;
-    // One more than those was due when this run was made.
+    // Between a run's deletion and the next one's creation, none is active.
+    let last_made = active.map(|run| run.meta.created).or((!terms.active.is_empty()).then_some(terms.last_scheduled))?;
+    // One more than those was due when the last run was made.
     let fourth = Timetable::of(terms)?.runs_after(since).nth(IN_A_ROW as usize)?;
-    (fourth <= run.meta.created).then(|| replaced(since))
+    (fourth <= last_made).then(|| replaced(since))
 }
 
 fn replaced(since: Time) -> Finding {
@@ -103,5 +114,7 @@ fn overdue(past: &PastRuns, since: Time, facts: &Facts) -> Option<Finding> {
     let within = facts.policy().success_within?;
     let last = past.last_success.known().map_or("None has yet".into(), |time| format!("The last did at {time}"));
     let message = format!("No run has succeeded within its policy's successWithin of {}. {last}", human(within));
-    Some(Finding::new(Cause::Overdue, since.after(within), message))
+    let finding = Finding::new(Cause::Overdue, since.after(within), message);
+    let is_at_work = facts.runs.iter().flat_map(Facts::pods).any(|pod| pod.is_working());
+    Some(if is_at_work { finding.doubted("a run is at work, and may yet succeed") } else { finding })
 }

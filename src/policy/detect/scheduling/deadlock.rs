@@ -35,7 +35,16 @@ pub fn obstacle(pod: &Pod, facts: &Facts, now: Time) -> Option<Obstacle> {
     let is_in_its_way = |holder: &Pod| suitable.iter().any(|node| *node.name() == holder.node);
     let mut holders = stuck.iter().filter_map(|each| each.placed.iter().find(|holder| is_in_its_way(holder)));
     let first = holders.next()?.name();
-    let what = match holders.count() {
+    let others = holders.count();
+    if others == 0 && stuck.iter().any(|each| each.owner == owner && each.placed.iter().any(|it| it.name() == first)) {
+        let what = format!("needs room that is held by its own workload, as by pod \"{first}\"");
+        return Some(Obstacle::new(
+            Cause::Deadlocked,
+            what,
+            "If its pods have to run together, ask for less or add a node",
+        ));
+    }
+    let what = match others {
         0 => format!("needs room that is held by pod \"{first}\", whose own workload waits for more room too"),
         more => format!(
             "needs room that is held by pod \"{first}\" and by pods of {more} other {}, which all wait for more room too",

@@ -64,6 +64,9 @@ fn beside(wait: &Finding, finding: Finding, patience: Seconds) -> Finding {
         Cause::Unschedulable if signals::KeptOff::of(&finding.raw).nodes() > 0 => {
             finding.doubted("other pods decide where it may go, and those may change")
         }
+        Cause::Deadlocked if finding.pod.as_ref().is_some_and(|pod| pod.tracked) => {
+            finding.doubted("the pods of a Job may not need each other")
+        }
         _ if finding.raw.contains("already used by pod") => finding.doubted("the pod that has the volume may yet end"),
         _ => finding,
     }

@@ -52,7 +52,8 @@ fn is_injected(container: &Container, pod: &Pod, facts: &Facts) -> bool {
 
 /// GitLab calls a job's services `svc-0` and so on.
 fn only_helps(container: &Container, pod: &Pod, facts: &Facts) -> bool {
-    let is_called_so = ["*sidecar*", "*proxy*", "svc-*"].iter().any(|pattern| glob::matches(pattern, &container.name));
+    let is_called_so =
+        ["*sidecar*", "proxy", "*-proxy", "svc-*"].iter().any(|pattern| glob::matches(pattern, &container.name));
     is_called_so || is_operators_helper(container, pod, facts) || is_injected(container, pod, facts)
 }
 
@@ -78,7 +79,14 @@ fn helper_outlives_work(PodFacts { pod, .. }: &PodFacts, facts: &Facts) -> Optio
     let exits: Option<Vec<_>> = work.iter().map(|it| it.exit().filter(|exit| exit.is_final)).collect();
     let since = exits?.iter().map(|exit| exit.finished).max()?.known()?;
     let fix = row(&[], Cause::SidecarOutlivesWork, "Read that container's log");
-    let finding = about_pod(pod, &helper.name, "has ended its work, but this container still runs", "", fix, since);
+    let finding = about_pod(
+        pod,
+        &helper.name,
+        "runs on in this container, although its other containers have ended",
+        "",
+        fix,
+        since,
+    );
     let patience = if is_operators_helper(helper, pod, facts) { STALLED_AFTER + PATIENCE } else { PATIENCE };
     Some(Finding { not_before: since, patience, ..finding }.doubted(RUNS_ON))
 }

@@ -115,6 +115,10 @@ fn unscheduled(pod: &PodFacts, facts: &Facts) -> Option<Finding> {
         _ if signals::tells_of_no_room(&note.message) => {
             (Cause::WaitingForCapacity, "It starts when a node that suits it has room")
         }
+        _ if signals::KeptOff::of(&note.message).for_good > 0 => (
+            Cause::WaitingForCapacity,
+            "It starts when someone provides the pods or the nodes that its affinity or spread asks for",
+        ),
         _ if signals::KeptOff::of(&note.message).nodes() > 0 => (
             Cause::WaitingForCapacity,
             "It starts when the pods that keep it off a node have ended, or a node is added",
@@ -152,7 +156,8 @@ fn crashing(facts: &PodFacts, container: &Container) -> Option<Finding> {
     let never_ran =
         |cause: Cause| matches!(cause.class(), Class::Spec | Class::Infrastructure) && cause != Cause::HardwareFault;
     let row = exit.map(explain_exit).filter(|row| never_ran(row.cause));
-    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, READ_LOG_IN_TIME));
+    let of_memory = exit.map(explain_exit).filter(|row| row.cause == Cause::OutOfMemory);
+    let row = row.unwrap_or(signals::row(&[], Cause::CrashLooping, of_memory.map_or(READ_LOG_IN_TIME, |row| row.fix)));
     let what = exit.map_or("keeps crashing".into(), |exit| format!("keeps crashing, and last {}", exit_phrase(exit)));
     // The delay doubles from ten seconds, so the earlier delays add up to ten seconds less than this one.
     let since = exit

@@ -26,7 +26,7 @@ pub use autoscalers::{Refusal, autoscalers_refusal};
 pub use creation::{PACED, QUOTA_CONFLICT, REFUSALS};
 pub use events::{Signal, Step};
 pub use lasting::{CLAIMS, LASTING, NODE_PARTS};
-pub use output::OUTPUT;
+pub use output::{INITIALISATION, OUTPUT};
 pub use pod_reasons::{DISRUPTIONS, pod_reason};
 pub use pull::pull_error;
 pub use queues::queues_refusal;

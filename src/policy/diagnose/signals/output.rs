@@ -9,20 +9,6 @@ pub const OUTPUT: Table = &[
         HardwareFault,
         "Check that node's accelerators, or cordon it",
     ),
-    // No program could initialise these accelerators. Errors that a wrong image or environment also gives are left out.
-    row(
-        &[
-            "system not yet initialized",
-            "cudaerrorsystemnotready",
-            "cuda_error_system_not_ready",
-            "failed to initialize nvml: unknown error",
-            "unable to determine the device handle for gpu",
-            "gpu is lost",
-            "gpu requires reset",
-        ],
-        HardwareFault,
-        "Check that node's accelerators and their driver, or cordon it",
-    ),
     row(
         &[
             "cuda out of memory",
@@ -50,3 +36,21 @@ pub const OUTPUT: Table = &[
         "Mount an emptyDir with medium: Memory at /dev/shm, or raise its sizeLimit",
     ),
 ];
+
+/// No program could initialise these accelerators, but one may go on without. Errors that a wrong image or environment
+/// also gives are left out.
+pub const INITIALISATION: Table = &[row(
+    &[
+        "error 802: system not yet initialized",
+        "cuda error: system not yet initialized",
+        "cuda failure*system not yet initialized",
+        "cudaerrorsystemnotready",
+        "cuda_error_system_not_ready",
+        "failed to initialize nvml: unknown error",
+        "unable to determine the device handle for gpu",
+        ": gpu is lost",
+        ": gpu requires reset",
+    ],
+    HardwareFault,
+    "Check that node's accelerators and their driver, or cordon it",
+)];

@@ -178,7 +178,10 @@ fn evicted_is_read_with_its_message() {
 
 #[test]
 fn every_phrase_is_lower_case_so_that_it_can_match() {
-    for row in [CONFIG, DEVICES, MOUNT, OUTPUT, PULL, RUNTIME, SANDBOX, SCHEDULING, REFUSALS, DISRUPTIONS].concat() {
+    for row in
+        [CONFIG, DEVICES, MOUNT, OUTPUT, INITIALISATION, PULL, RUNTIME, SANDBOX, SCHEDULING, REFUSALS, DISRUPTIONS]
+            .concat()
+    {
         assert!(row.phrases.iter().all(|phrase| *phrase == phrase.to_lowercase()), "{row:?}");
     }
 }
@@ -187,6 +190,7 @@ fn every_phrase_is_lower_case_so_that_it_can_match() {
 fn memory_that_runs_out_is_named_for_any_accelerator() {
     advises(
         OUTPUT,
+        INITIALISATION,
         &[
             ("torch.OutOfMemoryError: HIP out of memory. Tried to allocate 1.12 GiB", GpuOutOfMemory, "GPU"),
             ("torch.OutOfMemoryError: XPU out of memory. Tried to allocate 58.00 MiB", GpuOutOfMemory, "GPU"),

@@ -200,3 +200,28 @@ fn an_error_that_a_long_clean_up_follows_is_kept_but_gives_no_cause_however_ofte
     assert!(kept.lines.contains(ECC_ERROR) && kept.error.is_empty(), "{kept:?}");
     assert!(last_lines::of(&kept.lines).unwrap().error.is_empty());
 }
+
+#[test]
+fn an_accelerator_that_is_not_initialised_is_the_cause_only_if_the_program_ends_on_it() {
+    let nvml = "Failed to initialize NVML: Unknown Error";
+    let rows = [
+        (traceback("RuntimeError: Unexpected error. Error 802: system not yet initialized") + "\nexiting", true),
+        (format!("checking\n{nvml}"), true),
+        (traceback("RuntimeError: Logging subsystem not yet initialized"), false),
+        ("java.lang.IllegalStateException: FileSystem not yet initialized".into(), false),
+        (traceback("ValueError: bad batch (if the GPU is lost, see the runbook)"), false),
+        (format!("{nvml}\nFAILED tests/test_a.py::test_x - assert 1 == 2\n1 failed, 3 passed"), false),
+        (format!("{nvml}\nusage: train.py [-h]"), false),
+        ("UserWarning: CUDA initialization: Error 802: system not yet initialized\nconfig has no key".into(), false),
+    ];
+    for (log, is_hardware) in rows {
+        let (mut world, job) = reading_logs(json!({}), json!({}));
+        fail(&mut world, &job, "a", log.as_str());
+        end(&mut world, &job, "Failed", "BackoffLimitExceeded");
+        assert_eq!(
+            world.verdict(&job),
+            if is_hardware { "Failed/HardwareFault" } else { "Failed/ExitedNonZero" },
+            "{log}"
+        );
+    }
+}
