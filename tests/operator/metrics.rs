@@ -108,7 +108,7 @@ fn unnamed(rule: Value) -> Value {
 /// A metric with labels is served only once it has something to count.
 fn give_every_metric_a_value(space: &Space) {
     let rules = [on_cause("NodeRejectedPod", "Retry"), on_cause("MissingReference", "Park")].map(unnamed);
-    space.policy(enforce(json!({"stuckAfter": "1s", "rules": rules})));
+    space.policy(enforce(json!({"stuckAfter": "1s", "rules": rules, "notify": ["silent"]})));
     space.node("True");
     for name in ["first", "second", "third"] {
         // A template that names its node would count for nothing against that.
@@ -119,6 +119,9 @@ fn give_every_metric_a_value(space: &Space) {
     }
     let failed = space.create(job("failed", space.on_node()));
     space.play(&failed, merged(exited(1, &now()), json!({"startTime": "2026-01-01T00:00:00Z"})));
+    let evicted =
+        json!({"reason": "Evicted", "message": "The node was low on resource: memory.", "startTime": ago(60)});
+    space.play(&space.create(job("savable", space.on_node())), merged(exited(137, &now()), evicted));
     let parked = space.create(job("parked", json!({"template": {"spec": {"serviceAccountName": "absent"}}})));
     space.await_verdict(&parked, "Outdated/MissingReference");
     let retried = space.create(job("retried", json!({})));
@@ -146,7 +149,11 @@ fn cause_a_watch_error(operator: &Operator, network: &Forwarder) {
 fn the_manual_lists_exactly_the_metrics_that_are_served_and_a_real_prometheus_fills_the_dashboard_and_fires_an_alert() {
     let cluster = Cluster::boot();
     let network = Forwarder::to(&cluster);
-    let operator = cluster.install("--set logs.enabled=true").through(&network).start("");
+    let (silent, file) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), cluster.dir.join("receivers.yaml"));
+    let url = format!("http://{}", silent.local_addr().unwrap());
+    fs::write(&file, json!([{"name": "silent", "type": "JSON", "url": url}]).to_string()).unwrap();
+    let flag = format!("--receivers={}", file.display());
+    let operator = cluster.install("--set logs.enabled=true").through(&network).start(&flag);
     let prometheus = Prometheus::scraping(&operator, &cluster.dir);
     give_every_metric_a_value(&cluster.space("work"));
     cause_a_watch_error(&operator, &network);

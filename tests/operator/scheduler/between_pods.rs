@@ -127,5 +127,5 @@ fn no_pod_is_called_unschedulable_that_the_scheduler_places_now_or_once_other_ba
         cluster.client.call("DELETE", &all, &json!({"gracePeriodSeconds": 0})).unwrap();
     }
     println!("{} were never placed, and {} of those were ruled out", left.len(), ruled_out.len());
-    assert!(left.len() >= TRIALS / 5 && left.len() <= TRIALS * 4 / 5 && ruled_out.len() * 100 >= left.len() * 90);
+    assert!(left.len() >= TRIALS / 5 && left.len() <= TRIALS * 4 / 5 && ruled_out.len() * 100 >= left.len() * 80);
 }

@@ -190,7 +190,6 @@ fn every_phrase_is_lower_case_so_that_it_can_match() {
 fn memory_that_runs_out_is_named_for_any_accelerator() {
     advises(
         OUTPUT,
-        INITIALISATION,
         &[
             ("torch.OutOfMemoryError: HIP out of memory. Tried to allocate 1.12 GiB", GpuOutOfMemory, "GPU"),
             ("torch.OutOfMemoryError: XPU out of memory. Tried to allocate 58.00 MiB", GpuOutOfMemory, "GPU"),
