@@ -112,12 +112,13 @@ fn a_week_in_audit_predicts_the_workloads_that_the_same_week_saves_in_enforce() 
         space.node("True");
         space.policy(ours("JobPolicy", "policy", json!({"mode": mode, "keepFor": "14d"})));
         let play = |(name, limit, pods): &(&str, u32, Vec<Value>)| {
-            let spec = json!({"backoffLimit": limit, "ttlSecondsAfterFinished": 0, "template": template(json!({"resources": {"limits": {GPU: 2}}}))});
+            let stays = *name == "rejected";
+            let spec = json!({"backoffLimit": limit, "ttlSecondsAfterFinished": (!stays).then_some(0), "template": template(json!({"resources": {"limits": {GPU: 2}}}))});
             let job = space.create(job(name, merged(spec, space.on_node())));
             until(|| space.guard(&job), Value::is_object);
             let tries = if mode == "Audit" { *limit as usize + 1 } else { pods.len() };
             pods.iter().take(tries).for_each(|status| drop(space.play(&job, status.clone())));
-            until(|| space.guard(&job), |guard| guard["workloadDeleted"].is_string());
+            until(|| space.guard(&job), |guard| guard[if stays { "rescue" } else { "workloadDeleted" }].is_string());
         };
         std::thread::scope(|scope| week.iter().for_each(|script| drop(scope.spawn(|| play(script)))));
         space
@@ -136,6 +137,9 @@ fn a_week_in_audit_predicts_the_workloads_that_the_same_week_saves_in_enforce() 
         names(&audit, "--policy examples/more-memory.yaml", "savable"),
         ["job/evicted", "job/greedy", "job/rejected"]
     );
+
+    let tried = report(enforce.cluster, &format!("-n {} --policy examples/more-memory.yaml", enforce.name));
+    assert_eq!([&tried["total"]["freeRetries"], &tried["rescues"]["succeededAfterFreeRetry"]], [3, 3]);
 
     let found = report(audit.cluster, &format!("-n {} --actions", audit.name));
     assert_near(found["rescues"]["savableHours"][GPU].as_f64().unwrap(), 6.0);

@@ -25,7 +25,7 @@ use crate::{
         Observer, Policy,
         liveness::{LeaseObservation, Observation},
     },
-    records::{Bare, Deployment, Guard, Key, Kind, Scope, Workload},
+    records::{Bare, Deployment, Key, Kind, Scope, Workload},
 };
 pub use cluster::connect::Connection;
 use cluster::{live, narrow, preflight::Preflight};
@@ -78,6 +78,20 @@ impl Source {
 
     /// With the name of a Job, the snapshot may hold only what bears on that.
     pub async fn read_for(
+        &self,
+        job: Option<&Text>,
+        connection: &Connection,
+        all_namespaces: bool,
+    ) -> anyhow::Result<(Snapshot, Scope)> {
+        let (mut snapshot, scope) = self.read_with_past_actions(job, connection, all_namespaces).await?;
+        if !self.policy.is_empty() {
+            snapshot.forget_actions();
+        }
+        Ok((snapshot, scope))
+    }
+
+    /// The same, where the guards keep what was done under other policies than those of `--policy`.
+    pub async fn read_with_past_actions(
         &self,
         job: Option<&Text>,
         connection: &Connection,
@@ -243,15 +257,6 @@ impl Source {
                     snapshot.lay_over(Record::from(policy.clone()).or_in(namespace));
                 }
             }
-        }
-        // What the guards have counted under other rules would hide what these would do.
-        let guards: Vec<_> = snapshot.store.all::<Guard>(Kind::JOB_GUARD, &Scope::Cluster).cloned().collect();
-        for guard in guards {
-            let mut guard = Guard::clone(&guard);
-            if let Some(status) = &mut guard.status {
-                Arc::make_mut(status).forget_actions();
-            }
-            snapshot.lay_over(guard.into());
         }
         Ok(())
     }

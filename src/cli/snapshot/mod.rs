@@ -51,6 +51,18 @@ impl Snapshot {
         self.store.put(record.meta().key.clone(), record, 0);
     }
 
+    /// What the guards have counted under other rules would hide what new ones would do.
+    pub fn forget_actions(&mut self) {
+        let guards: Vec<_> = self.store.all::<Guard>(Kind::JOB_GUARD, &Scope::Cluster).cloned().collect();
+        for guard in guards {
+            let mut guard = Guard::clone(&guard);
+            if let Some(status) = &mut guard.status {
+                Arc::make_mut(status).forget_actions();
+            }
+            self.lay_over(guard.into());
+        }
+    }
+
     /// Whether all the objects of a kind are in the store, or none can be read.
     pub fn set_visible(&mut self, kind: Kind, is_visible: bool) {
         let access = Arc::make_mut(&mut self.access);

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{ActionState, ActionStatus, Memory, RuleAction, Time},
     policy::{
-        Action, Cause, Facts, Finding, Rule, RuleMatch, Subject,
+        Action, Cause, Context, Facts, Finding, Rule, RuleMatch, Subject,
         count::ends,
         outdated::runs,
         retry::{budget, pod_restart},
@@ -29,7 +29,7 @@ pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: 
     let replaced: HashSet<_> = in_place.iter().map(|it| it.finding.pod_name()).collect();
     let is_moot = |it: &RuleMatch| it.rule.action == RuleAction::Retry && replaced.contains(&it.finding.pod_name());
     let plan_for = |which: Rules, in_place: Vec<RuleMatch>| {
-        let mut matches: Vec<RuleMatch> = evaluator.still_due(which, now);
+        let mut matches = evaluator.still_due(which, now);
         matches.extend(in_place);
         matches.extend(evaluator.evaluate(findings, which, now).into_iter().filter(|it| !is_moot(it)));
         if facts.workload.kind().has_runs() {
@@ -90,7 +90,12 @@ fn step_or_fallback(
     if facts.schedule.is_some() {
         fallback.action = RuleAction::Fail;
     }
-    let planned = step(&RuleMatch { finding: finding.clone(), rule: &fallback }, facts, memory, &mut 0, now);
+    let finding = match planned {
+        // For a pod that has failed, the history says why.
+        Err(Withheld::Unsafe(why)) if !finding.failed => finding.clone().within(Context::NotRetried(why.into())),
+        _ => finding.clone(),
+    };
+    let planned = step(&RuleMatch { finding, rule: &fallback }, facts, memory, &mut 0, now);
     let status = status_of(&planned, &fallback, facts);
     (planned, status)
 }

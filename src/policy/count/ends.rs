@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::overcome;
+use super::{otherwise, overcome};
 use crate::{
     api::{Memory, RuleAction, Seconds, Time},
     policy::{
         Context, Facts, Finding, Rule, Subject, diagnose,
         facts::{Entry, Ledger, ledger},
         outdated::{self, runs},
-        retry::{budget, gang, pod_restart},
+        retry::pod_restart,
         rules::Evaluator,
     },
     records::{Pod, PodFacts, PodPhase, Workload},
@@ -66,9 +66,11 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     let mut evaluator = facts.evaluator(memory);
     let failures = count(uncounted, ledger, &mut evaluator, memory);
     for failure in &failures {
-        if let Some(rule) = failure.rule.filter(|rule| calls_for_fallback(&failure.finding, rule, facts, memory)) {
-            evaluator.keep_due(rule, &failure.finding);
-            evaluator.store(memory);
+        for rule in failure.rule.into_iter().chain(failure.trial) {
+            if otherwise::is_called_for(&failure.finding, rule, facts, memory) {
+                evaluator.keep_due(rule, &failure.finding);
+                evaluator.store(memory);
+            }
         }
     }
     overcome::forget_failures(facts, memory, now);
@@ -81,16 +83,6 @@ pub fn count_workload<'a>(facts: &'a Facts, memory: &mut Memory, now: Time) -> V
     }
     memory.succeeded = (!workload.kind().has_runs() && !memory.streaks.is_empty()).then_some(succeeded);
     failures
-}
-
-/// Whether a failed pod has had no free retry, for a reason that will not pass, and its rule's `otherwise` applies to it.
-/// A CronJob leaves that to the guard of its run.
-fn calls_for_fallback(failure: &Finding, rule: &Rule, facts: &Facts, memory: &Memory) -> bool {
-    let (Some(pod), Some(fallback)) = (&failure.pod, rule.fallback()) else { return false };
-    let is_retried = pod_restart::is_being_replaced(pod, facts) || gang::was_restarted_for(failure, facts);
-    let is_denied =
-        budget::check_rule(failure, rule, facts).is_err() || budget::unused_by_rule(rule, facts, memory) == 0;
-    is_denied && !is_retried && fallback.matches(failure, &facts.kinds()) && !facts.workload.kind().has_runs()
 }
 
 /// Enters them in the ledger and the streaks, in the order in which they ended.

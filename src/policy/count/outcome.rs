@@ -5,7 +5,7 @@ use super::{
     ends::NewFailure,
 };
 use crate::{
-    api::{ActionState, ActionStatus, RuleAction, Time},
+    api::{ActionState, ActionStatus, Memory, RuleAction, Time},
     policy::{
         Facts, Finding, Method, Rule,
         retry::{budget, gang, memory_limit, method, pod_restart},
@@ -45,22 +45,23 @@ pub fn of(failure: &NewFailure, audit: &mut Audit, facts: &Facts, now: Time) -> 
 }
 
 /// What a rule on trial would have made of it. `Fail` and `Park` get their line when they are due.
-pub fn of_trial(failure: &NewFailure, facts: &Facts) -> Option<ActionStatus> {
-    let (rule, pod) = (failure.trial?, failure.finding.pod.as_ref().filter(|_| !facts.workload.kind().has_runs())?);
-    match rule.action {
-        RuleAction::Report => Some(rule.audited()),
-        RuleAction::Retry => Some(
-            match budget::check_rule(&failure.finding, rule, facts).and(audit::possible_method(
-                &failure.finding,
-                pod,
-                facts,
-            )) {
-                Ok(_) => rule.audited(),
-                Err(why) => rule.status(ActionState::Skipped, format!("Not free: {why}")),
-            },
-        ),
-        RuleAction::Fail | RuleAction::Park => None,
+pub fn of_trial(failure: &NewFailure, facts: &Facts, memory: &mut Memory) -> Option<ActionStatus> {
+    let (finding, rule) = (&failure.finding, failure.trial?);
+    let pod = finding.pod.as_ref().filter(|_| !facts.workload.kind().has_runs())?;
+    let not_free = |why: String| Some(rule.status(ActionState::Skipped, format!("Not free: {why}")));
+    if rule.action.is_on_workload() {
+        return None;
     }
+    if rule.action == RuleAction::Retry {
+        if let Err(why) = budget::check_rule(finding, rule, facts).and(audit::possible_method(finding, pod, facts)) {
+            return not_free(why);
+        }
+        if budget::unused_by_rule(rule, facts, memory) == 0 {
+            return not_free(budget::why_used_up(rule, facts));
+        }
+        budget::count_for_rule(rule, memory);
+    }
+    Some(rule.audited())
 }
 
 /// Why a failed pod that met a `Retry` rule under `Enforce` has no mark. `None` if its gang's restart tells the story.

@@ -46,6 +46,7 @@ pub enum Context {
     DeadlinePassed,
     Stopping,
     ToldToStop(Text),
+    NotRetried(Text),
     Remade,
     NotReplaced,
     PodRunsOn,
@@ -119,6 +120,7 @@ impl fmt::Display for Context {
             Self::DeadlinePassed => write!(f, "Its deadline passed while it was blocked. "),
             Self::Stopping => write!(f, "It was told to stop, and what it runs on its way out is blocked. "),
             Self::ToldToStop(said) => write!(f, "Someone told it to stop ({}). ", Text::abridge(said, MAX_INDEX_BYTES)),
+            Self::NotRetried(why) => write!(f, "It was not retried: {why}. "),
             Self::Remade => write!(f, "A pod is made again and again, and fails the same way each time. "),
             Self::PodRunsOn => {
                 write!(f, "A container has failed, and is not retried while the rest of its pod runs on. ")

@@ -34,7 +34,7 @@ pub fn of(facts: &Facts, status: &GuardStatus, shown: Option<&Finding>, wake: &m
             time: now,
             occasion,
             cause,
-            message: finding.map(|it| without_output(it, status)).unwrap_or_default(),
+            message: finding.map(|it| message(it, notices.last(), facts, status)).unwrap_or_default(),
             action: what_was_done(status),
             pending: receivers,
             sent: Vec::new(),
@@ -75,6 +75,8 @@ fn occasion(
         Some((Occasion::Failed, status.cause.clone()))
     } else if has_entered(Phase::Outdated) {
         Some((Occasion::Outdated, status.cause.clone()))
+    } else if status.phase == Phase::Outdated {
+        None
     } else if let Some(trouble) = trouble {
         // A run may have succeeded and the next have failed between two looks.
         let has_succeeded = status.runs.as_ref().is_some_and(|runs| runs.last_success > Some(trouble.time));
@@ -106,6 +108,18 @@ fn failure_of_last_run(facts: &Facts) -> Option<Finding> {
     failed.max_by_key(|(_, end)| end.time).map(|(run, end)| diagnose::failure_of(run, end))
 }
 
+/// A finding that was read back from a mark may not be quoted, and then its pod or the last notice may tell the same.
+fn message(finding: &Finding, last: Option<&Notice>, facts: &Facts, status: &GuardStatus) -> Text {
+    let of_pod = || {
+        let pods = facts.runs.iter().chain([facts]).flat_map(|it| &it.pods);
+        let failures = pods.filter_map(|pod| diagnose::failed_pod(pod, facts.policy()));
+        let latest = failures.filter(|it| it.cause == finding.cause).max_by_key(|it| it.since);
+        latest.map(|it| without_output(&it, status)).unwrap_or_default()
+    };
+    let told = || last.filter(|it| it.cause == finding.cause.name()).map(|it| it.message.clone()).unwrap_or_default();
+    without_output(finding, status).or(of_pod).or(told)
+}
+
 /// A job's output may hold secrets.
 fn without_output(finding: &Finding, status: &GuardStatus) -> Text {
     let (cause, explanation) = (finding.cause, &finding.explanation);
@@ -126,6 +140,7 @@ fn without_output(finding: &Finding, status: &GuardStatus) -> Text {
 fn what_was_done(status: &GuardStatus) -> Text {
     let decision = status.decision.as_ref().filter(|it| it.action != RuleAction::Report).map(|it| match it.outcome {
         ActionState::Taken => format!("{} by rule \"{}\"", it.action, it.rule),
+        ActionState::Delayed => format!("{} by rule \"{}\" is due", it.action, it.rule),
         // Admission's words are not for a receiver.
         ActionState::Refused | ActionState::Undone => format!("{} by rule \"{}\": {}", it.action, it.rule, it.outcome),
         _ => format!("{} by rule \"{}\": {}", it.action, it.rule, it.message),

@@ -151,3 +151,30 @@ fn a_rule_that_an_earlier_one_always_comes_before_is_a_warning() {
         assert_eq!((&policy.error, policy.unreachable_rule.is_some()), (&None, expected), "{rules}");
     }
 }
+
+#[test]
+fn otherwise_does_not_end_a_job_for_one_incident_that_takes_more_pods_than_there_are_retries() {
+    let rule = on_rejection(json!({"maxRetries": 1, "otherwise": "Fail"}));
+    let (mut world, job) = started_job(enforce(json!({"rules": [rule]})), json!({"parallelism": 2, "backoffLimit": 6}));
+    let pods = ["a", "b"].map(|name| key_of(&world.add_pod(&job, name, running())));
+    let now = world.wait(60).now;
+    world.decide(&job);
+    world.edit(&pods[0], json!({"status": retried(rejected(), "NodeRejectedPod", "rejected", now)}));
+    world.edit(&pods[1], json!({"status": rejected()}));
+    assert!(!outcome(&world.decide(&job)).contains("Fail"));
+    world.wait(10).add_pod(&job, "c", rejected());
+    assert_eq!(outcome(&world.decide(&job)), "Fail Delayed");
+}
+
+#[test]
+fn a_rule_in_audit_runs_out_of_its_budget_and_shows_its_otherwise() {
+    let rule = on_rejection(json!({"maxRetries": 1, "otherwise": "Fail", "mode": "Audit"}));
+    let (mut world, job) = guarded_job(json!({"rules": [rule]}));
+    for name in ["a", "b"] {
+        fail_a_pod(&mut world, &job, name, rejected(), 0);
+        assert!(!world.decide(&job).actions.iter().any(|it| it.is_started_by_rule()));
+    }
+    let decisions = world.decide(&job).status.history.into_iter().filter_map(|line| line.decision);
+    let told: Vec<_> = decisions.map(|it| format!("{} {}", it.action, it.outcome)).collect();
+    assert_eq!(told, ["Retry Audited", "Retry Skipped", "Fail Audited"]);
+}

@@ -74,3 +74,19 @@ fn a_cron_job_that_keeps_failing_is_told_of_once_and_again_when_it_recovers() {
         assert_eq!(told(world.wait(120), &nightly), format!("Failed/ExitedNonZero{expected}"), "{number}");
     }
 }
+
+#[test]
+fn a_job_that_a_rule_fails_is_told_of_with_its_pod_and_without_its_output() {
+    let policy = merged(notifying(), json!({"spec": {"rules": [on_cause("ExitedNonZero", "Fail")]}}));
+    let (world, job) = started_job(policy, json!({}));
+    let mut world = with_receivers(world);
+    world.decide(&job);
+    let mut status = exited(8, &world.stamp());
+    status["containerStatuses"][0]["state"]["terminated"]["message"] = traceback("ValueError: hunter2").into();
+    world.add_pod(&job, "a", status);
+    let fail = world.decide(&job).actions.remove(0);
+    world.take(&job, &fail);
+    end(&mut world, &job, "Failed", "ExitedNonZero");
+    let told = json!(world.decide(&job).status.notices).to_string();
+    assert!(told.contains("code 8") && !told.contains("hunter2"), "{told}");
+}

@@ -109,7 +109,7 @@ impl Evidence {
 }
 
 pub async fn run(options: &Options, connection: &Connection, out: &mut impl Write) -> anyhow::Result<()> {
-    let (mut snapshot, scope) = options.source.read(connection, options.all_namespaces).await?;
+    let (mut snapshot, scope) = options.source.read_with_past_actions(None, connection, options.all_namespaces).await?;
     // The sums go up to this moment, and not only to each guard's last write.
     snapshot.guards = Guards::OnlyEvidence;
     let tries_a_policy = !options.source.policy.is_empty();
@@ -123,11 +123,16 @@ pub async fn run(options: &Options, connection: &Connection, out: &mut impl Writ
     let counted: HashSet<_> = deleted.iter().map(|each| each.workload.meta.uid.clone()).collect();
     workloads
         .retain(|each| !each.is_of_pod() || each.workload.labels.get(JOB_UID).is_none_or(|uid| !counted.contains(uid)));
+    let is_selected = |each: &Checked| options.selector.as_ref().is_none_or(|it| it.selects(&each.workload.labels));
+    let actions = options.actions.then(|| {
+        if !tries_a_policy {
+            return actions::newest_first(workloads.iter().chain(&deleted).filter(|it| is_selected(it)), from);
+        }
+        snapshot.forget_actions();
+        actions::newest_first(snapshot.check_all(&scope).iter().chain(&deleted).filter(|it| is_selected(it)), from)
+    });
     for list in [&mut workloads, &mut deleted] {
-        list.retain(|each| options.selector.as_ref().is_none_or(|selector| selector.selects(&each.workload.labels)));
-    }
-    let actions = options.actions.then(|| actions::newest_first(workloads.iter().chain(&deleted), from));
-    for list in [&mut workloads, &mut deleted] {
+        list.retain(is_selected);
         list.retain(|each| !each.workload.kind().has_runs() && each.workload.kind() != Kind::RUNNER_POOL);
     }
     let evidence = Evidence::of(&workloads, &deleted, &snapshot, &scope);

@@ -62,7 +62,7 @@ impl<'a> Rescues<'a> {
     }
 
     pub fn in_words(&self, total: &Sum, resources: &[Text]) -> String {
-        let rules = if self.is_of_file { "that policy" } else { "the recommended rules" };
+        let rules = if self.is_of_file { "the policy" } else { "the recommended rules" };
         let mut words = format!(
             "Workloads that died of a fault that {rules} would have retried for free under Enforce: {} of the {} that failed.",
             self.savable.len(),

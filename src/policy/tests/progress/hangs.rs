@@ -262,3 +262,15 @@ fn otherwise_ends_a_hang_that_cannot_be_restarted_and_never_the_restart_that_was
     hang(&mut world, &job, true);
     assert_eq!(outcome(&world.decide(&job)), "Fail Delayed");
 }
+
+#[test]
+fn a_hang_that_only_a_suspension_could_restart_is_failed_under_kueue_and_says_why() {
+    let mut world = world_with(merged(on_cause("NoProgress", "Retry"), json!({"otherwise": "Fail"})));
+    let job = restarted_by_suspension(&mut world);
+    world.edit(&key_of(&job), json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q"}}}));
+    start_pods(&mut world, &job);
+    hang(&mut world, &job, true);
+    let actions = world.decide(&job).actions;
+    let says_why = |write: &policy::Write| matches!(write, policy::Write::Fail { message, .. } if message.contains("Kueue would undo"));
+    assert!(says_why(&actions[0].write), "{actions:?}");
+}
