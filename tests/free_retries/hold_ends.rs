@@ -217,11 +217,12 @@ fn where_a_status_write_cannot_remove_a_finalizer_that_is_said_and_nothing_more_
 fn a_job_that_meets_its_success_policy_as_a_worker_is_drained_completes_at_the_first_try() {
     let _turn = turn();
     let space = enforced("hold-succeeded", json!({}));
+    // The limit has room for the peers too. Otherwise the deletion of one, if it is seen in time, has the next held once.
     let job = indexed(
         &space,
         "train",
         4,
-        json!({"backoffLimit": 1, "successPolicy": {"rules": [{"succeededIndexes": "0"}]}}),
+        json!({"backoffLimit": 3, "successPolicy": {"rules": [{"succeededIndexes": "0"}]}}),
     );
     let pods = run_all(&space, &job);
     space.set_status(&pods[0], exited(0, &now()));

@@ -74,7 +74,7 @@ fn pods_that_fail_together_get_no_more_than_the_budget_and_are_replaced_with_no_
 
 #[test]
 fn a_fault_that_repeats_is_paced_and_shown_as_backing_off() {
-    let _turn = shared_turn();
+    let _turn = turn();
     let space = enforced("paced", json!({}));
     let seconds = |time: &Value| text(time).parse::<jiff::Timestamp>().unwrap().as_second();
     let created_at = |pod: &Value| seconds(&pod["metadata"]["creationTimestamp"]);
