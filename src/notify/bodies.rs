@@ -39,16 +39,12 @@ impl Item {
         (self.workload.meta.uid.clone(), self.notice.number)
     }
 
-    fn name(&self) -> String {
-        format!("{}/{}", self.workload.kind().to_string().to_lowercase(), self.workload.name())
-    }
-
     fn name_and_namespace(&self) -> String {
-        format!("{} in {}", self.name(), self.workload.meta.key.namespace)
+        format!("{} in {}", self.workload.kind_and_name(), self.workload.meta.key.namespace)
     }
 
     fn command(&self) -> String {
-        format!("jobwarden why {} -n {}", self.name(), self.workload.meta.key.namespace)
+        format!("jobwarden why {} -n {}", self.workload.kind_and_name(), self.workload.meta.key.namespace)
     }
 
     fn headline(&self) -> String {

@@ -255,6 +255,11 @@ impl Workload {
         &self.meta.key.name
     }
 
+    /// As the command line takes it, such as `job/train`.
+    pub fn kind_and_name(&self) -> String {
+        format!("{}/{}", self.kind().to_string().to_lowercase(), self.name())
+    }
+
     pub fn kind(&self) -> Kind {
         self.meta.key.kind
     }

@@ -18,9 +18,8 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// As the command line takes it, such as `job/train`.
     pub fn name(&self) -> String {
-        format!("{}/{}", self.workload.kind().to_string().to_lowercase(), self.workload.name())
+        self.workload.kind_and_name()
     }
 
     /// Its UID, or in a dump that has none its name.

@@ -38,8 +38,7 @@ pub fn plan(facts: &Facts, findings: &[Finding], evaluator: &Evaluator, memory: 
         }
         of_matches(matches, facts, memory, now)
     };
-    let has_trials = facts.policy().rules.iter().any(|rule| rule.is_on_trial);
-    let tried = has_trials.then(|| plan_for(Rules::OnTrial, Vec::new()).shown).flatten();
+    let tried = facts.policy().has_rules_on_trial().then(|| plan_for(Rules::OnTrial, Vec::new()).shown).flatten();
     let mut plan = plan_for(Rules::InForce, in_place);
     plan.actions.truncate(if facts.enforces() { MAX_PODS_PER_RECONCILE } else { 0 });
     Plan { tried, wake: evaluator.due_times(findings), ..plan }

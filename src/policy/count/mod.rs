@@ -47,9 +47,10 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     for rule in new_free_retries.iter().filter_map(|retry| facts.policy().retry_rule(&retry.rule)) {
         budget::count_for_rule(rule, &mut memory);
     }
-    let tried =
-        |failure: &NewFailure| Some((failure.finding.clone(), Some(outcome::of_trial(failure, facts, &mut memory)?)));
-    let trials = failures.iter().filter(|failure| failure.trial.is_some()).filter_map(tried).collect();
+    let tried = |failure: &NewFailure| {
+        outcome::of_trial(failure, facts, &mut memory).map(|outcome| (failure.finding.clone(), Some(outcome)))
+    };
+    let trials = failures.iter().filter_map(tried).collect();
 
     let mut audit = Audit::new(facts, &mut memory);
     let with_outcome = |failure: NewFailure| {

@@ -69,6 +69,9 @@ impl<'a> Evaluator<'a> {
 
     /// The rule on trial that would decide it.
     pub fn trial_for(&self, failure: &Finding) -> Option<&'a Rule> {
+        if !self.policy.has_rules_on_trial() {
+            return None;
+        }
         self.deciding_rules(std::slice::from_ref(failure), Rules::OnTrial, failure.since).pop().flatten()
     }
 

@@ -250,6 +250,10 @@ impl Policy {
         self.selects_kind(kind) && self.selector == LabelSelector::default()
     }
 
+    pub fn has_rules_on_trial(&self) -> bool {
+        self.rules.iter().any(|rule| rule.is_on_trial)
+    }
+
     fn rules_in_force(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| !rule.is_on_trial)
     }

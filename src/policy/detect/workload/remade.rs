@@ -2,9 +2,7 @@
 //!
 //! Its failures count toward the rules one by one, so the loop itself is only reported.
 
-use std::collections::HashSet;
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     api::{ActionStatus, HistoryEntry, Memory, Seconds, Text, Time},
