@@ -155,6 +155,54 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              culprit:
+                description: >-
+                  The pod that the others were waiting for, in the latest hang or collective
+                  timeout. Absent where none stood out.
+                properties:
+                  cause:
+                    description: "`NoProgress` for a hang. For a collective timeout, the cause with which its peers failed."
+                    type: string
+                  evidence:
+                    description: "How it stands out: it `LagsInSequence` of NCCL's collectives, it alone `PrintedNoTimeout`, or it `WentSilentFirst`."
+                    enum:
+                    - LagsInSequence
+                    - PrintedNoTimeout
+                    - WentSilentFirst
+                    type: string
+                  lines:
+                    description: "What shows that: a line of its own log if it has one, and then one of each of up to three peers."
+                    items:
+                      properties:
+                        pod:
+                          description: The pod that printed it.
+                          type: string
+                        text:
+                          description: The line.
+                          type: string
+                      required:
+                      - pod
+                      - text
+                      type: object
+                    type: array
+                  node:
+                    description: Its node.
+                    type: string
+                  pod:
+                    description: The pod.
+                    type: string
+                  time:
+                    description: When it was named.
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - evidence
+                - lines
+                - node
+                - pod
+                - time
+                type: object
               decision:
                 description: What a rule asks for now, and what came of it.
                 properties:
@@ -255,6 +303,14 @@ spec:
                   - message
                   - time
                   type: object
+                type: array
+              keepNode:
+                description: "The autoscalers that `keepNode` asks to leave its new pods alone: `ClusterAutoscaler` or `Karpenter`."
+                items:
+                  enum:
+                  - ClusterAutoscaler
+                  - Karpenter
+                  type: string
                 type: array
               lost:
                 description: >-
@@ -422,6 +478,9 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  culpritSought:
+                    description: A hash of the collective timeouts whose culprit was last sought.
+                    type: string
                   delayedFor:
                     description: For how many seconds it had done so before.
                     format: int32
@@ -430,10 +489,44 @@ spec:
                     description: "Of a workload with a deadline: since when jobwarden itself keeps its next pod waiting."
                     format: date-time
                     type: string
+                  earlyHang:
+                    description: Whether `NoProgress` is reported before its timeout is over.
+                    type: boolean
                   idleRestarts:
                     description: How many times it has been restarted for `NoProgress` since it last showed any.
                     format: int32
                     type: integer
+                  longestGap:
+                    description: >-
+                      The longest gap between two of its signs of progress, in seconds, if that
+                      delays an early report.
+                    format: int32
+                    type: integer
+                  opinion:
+                    description: The latest error of the application that was retried on another node.
+                    properties:
+                      cause:
+                        description: The failure's cause.
+                        type: string
+                      error:
+                        description: A hash of that, its exit code and its error.
+                        type: string
+                      node:
+                        description: Its node.
+                        type: string
+                      repeatedOn:
+                        description: Another node on which a pod has failed in the same way.
+                        type: string
+                      time:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - error
+                    - node
+                    - time
+                    type: object
                   owedSince:
                     description: Since when its operator has owed it a change.
                     format: date-time
@@ -511,8 +604,8 @@ spec:
                     type: string
                   unsteered:
                     description: >-
-                      Whether its pods get no node affinity from jobwarden, because one may have been
-                      refused for that.
+                      Whether its pods get no node affinity and no annotation for an autoscaler from
+                      jobwarden, because one may have been refused for that.
                     type: boolean
                 type: object
               message:
@@ -528,6 +621,9 @@ spec:
                 description: The memory limits that `moreMemory` has tried, and the one that worked.
                 items:
                   properties:
+                    carriedOver:
+                      description: True while the last limit is only what worked for an earlier run of its CronJob.
+                      type: boolean
                     changedTo:
                       description: >-
                         What another webhook, such as VPA's, made of the last limit. No more steps are
@@ -540,6 +636,9 @@ spec:
                       description: >-
                         True while new pods have their template's size, because a larger one found no
                         room, was refused or was changed.
+                      type: boolean
+                    limitOnly:
+                      description: True if the request stays as it is.
                       type: boolean
                     limits:
                       description: Its limits in order, from the first that was too small. New pods get the last.
@@ -725,6 +824,53 @@ spec:
                     description: How many seconds the longest successful run that was seen took.
                     format: int32
                     type: integer
+                  moreMemory:
+                    description: >-
+                      The memory limits with which a run has succeeded under `moreMemory`. Later runs
+                      start with them, until the template changes.
+                    items:
+                      properties:
+                        carriedOver:
+                          description: True while the last limit is only what worked for an earlier run of its CronJob.
+                          type: boolean
+                        changedTo:
+                          description: >-
+                            What another webhook, such as VPA's, made of the last limit. No more steps are
+                            made then.
+                          type: string
+                        container:
+                          description: The container that ran out of memory.
+                          type: string
+                        lifted:
+                          description: >-
+                            True while new pods have their template's size, because a larger one found no
+                            room, was refused or was changed.
+                          type: boolean
+                        limitOnly:
+                          description: True if the request stays as it is.
+                          type: boolean
+                        limits:
+                          description: Its limits in order, from the first that was too small. New pods get the last.
+                          items:
+                            type: string
+                          type: array
+                        ownSizeSince:
+                          description: >-
+                            When a larger pod first found no room or was refused. If a later pod runs out
+                            of memory too, the larger size is tried once more.
+                          format: date-time
+                          type: string
+                        role:
+                          description: The replicated job, replica type or Ray group. Absent for a Job.
+                          type: string
+                        worked:
+                          description: The limit with which a pod succeeded.
+                          type: string
+                      required:
+                      - container
+                      - limits
+                      type: object
+                    type: array
                   skipReason:
                     description: "Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause."
                     type: string

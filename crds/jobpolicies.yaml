@@ -98,6 +98,15 @@ spec:
               progress:
                 description: "When a workload that runs has hung. Absent: it is never `NoProgress`."
                 properties:
+                  minTimeout:
+                    description: "Reports a hang before `timeout` is over: after 20 signs, once the silence is five times the longest gap between two, and at least this long. Rules still wait for `timeout`. Absent: nothing is reported sooner."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: >-
+                        self != '' &&
+                        self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   pattern:
                     description: "A regular expression for the lines of a log that are a sign. Absent: any line is."
                     maxLength: 256
@@ -147,7 +156,7 @@ spec:
                       - Park
                       type: string
                     avoidNode:
-                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools."
+                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`, and for the culprit of a hang or a collective timeout. Not for pools."
                       type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
@@ -166,6 +175,9 @@ spec:
                         rule: >-
                           self != '' &&
                           self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+                    keepNode:
+                      description: "With `Retry`: once cluster-autoscaler or Karpenter has drained the workload to save money, its later pods carry that autoscaler's annotation against disruption. Not for pools."
+                      type: boolean
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -317,6 +329,11 @@ spec:
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
+                        limitOnly:
+                          description: >-
+                            Leaves the request as it is, so that a queue such as Kueue still counts right.
+                            That overcommits the node.
+                          type: boolean
                         max:
                           description: The highest limit that a container is given, such as `64Gi`.
                           maxLength: 32

@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.since
       name: Since
       type: date
+    - jsonPath: .status.lastFault
+      name: Last-Fault
+      type: date
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -34,8 +37,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          jobwarden's verdict on one node, while that has recent faults. It has the
-          node's name.
+          jobwarden's verdict on one node, while that has had a fault in the last 28
+          days. It has the node's name.
         properties:
           spec:
             description: Names the node.
@@ -74,10 +77,10 @@ spec:
                       description: What happened, to which pod.
                       type: string
                     namespace:
-                      description: The workload's namespace.
+                      description: The workload's namespace. Empty for a condition of the node's own.
                       type: string
                     time:
-                      description: When the pod failed, or was first blocked.
+                      description: When the pod failed or was first blocked, or when the condition began.
                       format: date-time
                       type: string
                     workload:
@@ -93,6 +96,12 @@ spec:
                 type: array
               forgiven:
                 description: Faults up to this time no longer count, since the node was released then.
+                format: date-time
+                type: string
+              lastFault:
+                description: >-
+                  The latest of those that count against the node. While there is one, workloads
+                  of several pods prefer other nodes.
                 format: date-time
                 type: string
               message:
@@ -136,6 +145,43 @@ spec:
                 - count
                 - until
                 type: object
+              record:
+                description: "Up to four faults of the last 28 days, oldest first: the latest that the node has reported, and each namespace's."
+                items:
+                  properties:
+                    cause:
+                      description: The pod's cause.
+                      type: string
+                    evidence:
+                      description: "Why it is laid to the node: the kubelet's `Rejection`, a `NodeCondition`, a failed `StartUp`, the container's own `Output`, or a retry that `SucceededElsewhere`."
+                      enum:
+                      - Output
+                      - SucceededElsewhere
+                      - StartUp
+                      - NodeCondition
+                      - Rejection
+                      type: string
+                    message:
+                      description: What happened, to which pod.
+                      type: string
+                    namespace:
+                      description: The workload's namespace. Empty for a condition of the node's own.
+                      type: string
+                    time:
+                      description: When the pod failed or was first blocked, or when the condition began.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: The workload, as `Kind/name`. A CronJob stands for all its runs.
+                      type: string
+                  required:
+                  - cause
+                  - message
+                  - namespace
+                  - time
+                  - workload
+                  type: object
+                type: array
               released:
                 description: The value of the annotation `jobwarden.dev/release` that was last acted on.
                 type: string

@@ -111,7 +111,7 @@ spec:
                       - Park
                       type: string
                     avoidNode:
-                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools."
+                      description: "With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`, and for the culprit of a hang or a collective timeout. Not for pools."
                       type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match in a row. Defaults to 1.
@@ -130,6 +130,9 @@ spec:
                         rule: >-
                           self != '' &&
                           self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+                    keepNode:
+                      description: "With `Retry`: once cluster-autoscaler or Karpenter has drained the workload to save money, its later pods carry that autoscaler's annotation against disruption. Not for pools."
+                      type: boolean
                     match:
                       description: >-
                         Which findings the rule is for. Fields are ANDed, and the entries of a list are
@@ -281,6 +284,11 @@ spec:
                     moreMemory:
                       description: "With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools."
                       properties:
+                        limitOnly:
+                          description: >-
+                            Leaves the request as it is, so that a queue such as Kueue still counts right.
+                            That overcommits the node.
+                          type: boolean
                         max:
                           description: The highest limit that a container is given, such as `64Gi`.
                           maxLength: 32
@@ -495,6 +503,9 @@ spec:
                   countedThrough:
                     description: The resource version up to which ended pods were counted.
                     type: string
+                  culpritSought:
+                    description: A hash of the collective timeouts whose culprit was last sought.
+                    type: string
                   delayedFor:
                     description: For how many seconds it had done so before.
                     format: int32
@@ -503,10 +514,44 @@ spec:
                     description: "Of a workload with a deadline: since when jobwarden itself keeps its next pod waiting."
                     format: date-time
                     type: string
+                  earlyHang:
+                    description: Whether `NoProgress` is reported before its timeout is over.
+                    type: boolean
                   idleRestarts:
                     description: How many times it has been restarted for `NoProgress` since it last showed any.
                     format: int32
                     type: integer
+                  longestGap:
+                    description: >-
+                      The longest gap between two of its signs of progress, in seconds, if that
+                      delays an early report.
+                    format: int32
+                    type: integer
+                  opinion:
+                    description: The latest error of the application that was retried on another node.
+                    properties:
+                      cause:
+                        description: The failure's cause.
+                        type: string
+                      error:
+                        description: A hash of that, its exit code and its error.
+                        type: string
+                      node:
+                        description: Its node.
+                        type: string
+                      repeatedOn:
+                        description: Another node on which a pod has failed in the same way.
+                        type: string
+                      time:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - error
+                    - node
+                    - time
+                    type: object
                   owedSince:
                     description: Since when its operator has owed it a change.
                     format: date-time
@@ -584,8 +629,8 @@ spec:
                     type: string
                   unsteered:
                     description: >-
-                      Whether its pods get no node affinity from jobwarden, because one may have been
-                      refused for that.
+                      Whether its pods get no node affinity and no annotation for an autoscaler from
+                      jobwarden, because one may have been refused for that.
                     type: boolean
                 type: object
               message:

@@ -194,6 +194,16 @@ spec:
                 description: 'When a workload that runs has hung. Absent: it is never
                   `NoProgress`.'
                 properties:
+                  minTimeout:
+                    description: 'Reports a hang before `timeout` is over: after 20
+                      signs, once the silence is five times the longest gap between
+                      two, and at least this long. Rules still wait for `timeout`.
+                      Absent: nothing is reported sooner.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   pattern:
                     description: 'A regular expression for the lines of a log that
                       are a sign. Absent: any line is.'
@@ -248,7 +258,8 @@ spec:
                       description: 'With `Retry`: whether the workload''s later pods
                         keep off the node that this one failed on. Defaults to true
                         for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
-                        and `HardwareFault`. Not for pools.'
+                        and `HardwareFault`, and for the culprit of a hang or a collective
+                        timeout. Not for pools.'
                       type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
@@ -266,6 +277,12 @@ spec:
                       x-kubernetes-validations:
                       - message: it must be a duration such as 90s, 1h30m or 7d
                         rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+                    keepNode:
+                      description: 'With `Retry`: once cluster-autoscaler or Karpenter
+                        has drained the workload to save money, its later pods carry
+                        that autoscaler''s annotation against disruption. Not for
+                        pools.'
+                      type: boolean
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -426,6 +443,11 @@ spec:
                         limit and request of the container that died. There is no
                         free retry once they cannot be raised. Not for pools.'
                       properties:
+                        limitOnly:
+                          description: Leaves the request as it is, so that a queue
+                            such as Kueue still counts right. That overcommits the
+                            node.
+                          type: boolean
                         max:
                           description: The highest limit that a container is given,
                             such as `64Gi`.
@@ -765,6 +787,56 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              culprit:
+                description: The pod that the others were waiting for, in the latest
+                  hang or collective timeout. Absent where none stood out.
+                properties:
+                  cause:
+                    description: '`NoProgress` for a hang. For a collective timeout,
+                      the cause with which its peers failed.'
+                    type: string
+                  evidence:
+                    description: 'How it stands out: it `LagsInSequence` of NCCL''s
+                      collectives, it alone `PrintedNoTimeout`, or it `WentSilentFirst`.'
+                    enum:
+                    - LagsInSequence
+                    - PrintedNoTimeout
+                    - WentSilentFirst
+                    type: string
+                  lines:
+                    description: 'What shows that: a line of its own log if it has
+                      one, and then one of each of up to three peers.'
+                    items:
+                      properties:
+                        pod:
+                          description: The pod that printed it.
+                          type: string
+                        text:
+                          description: The line.
+                          type: string
+                      required:
+                      - pod
+                      - text
+                      type: object
+                    type: array
+                  node:
+                    description: Its node.
+                    type: string
+                  pod:
+                    description: The pod.
+                    type: string
+                  time:
+                    description: When it was named.
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - evidence
+                - lines
+                - node
+                - pod
+                - time
+                type: object
               decision:
                 description: What a rule asks for now, and what came of it.
                 properties:
@@ -871,6 +943,15 @@ spec:
                   - message
                   - time
                   type: object
+                type: array
+              keepNode:
+                description: 'The autoscalers that `keepNode` asks to leave its new
+                  pods alone: `ClusterAutoscaler` or `Karpenter`.'
+                items:
+                  enum:
+                  - ClusterAutoscaler
+                  - Karpenter
+                  type: string
                 type: array
               lost:
                 description: The resources that its failed attempts used, and that
@@ -1044,6 +1125,10 @@ spec:
                     description: The resource version up to which ended pods were
                       counted.
                     type: string
+                  culpritSought:
+                    description: A hash of the collective timeouts whose culprit was
+                      last sought.
+                    type: string
                   delayedFor:
                     description: For how many seconds it had done so before.
                     format: int32
@@ -1053,11 +1138,47 @@ spec:
                       itself keeps its next pod waiting.'
                     format: date-time
                     type: string
+                  earlyHang:
+                    description: Whether `NoProgress` is reported before its timeout
+                      is over.
+                    type: boolean
                   idleRestarts:
                     description: How many times it has been restarted for `NoProgress`
                       since it last showed any.
                     format: int32
                     type: integer
+                  longestGap:
+                    description: The longest gap between two of its signs of progress,
+                      in seconds, if that delays an early report.
+                    format: int32
+                    type: integer
+                  opinion:
+                    description: The latest error of the application that was retried
+                      on another node.
+                    properties:
+                      cause:
+                        description: The failure's cause.
+                        type: string
+                      error:
+                        description: A hash of that, its exit code and its error.
+                        type: string
+                      node:
+                        description: Its node.
+                        type: string
+                      repeatedOn:
+                        description: Another node on which a pod has failed in the
+                          same way.
+                        type: string
+                      time:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - error
+                    - node
+                    - time
+                    type: object
                   owedSince:
                     description: Since when its operator has owed it a change.
                     format: date-time
@@ -1132,8 +1253,9 @@ spec:
                     format: date-time
                     type: string
                   unsteered:
-                    description: Whether its pods get no node affinity from jobwarden,
-                      because one may have been refused for that.
+                    description: Whether its pods get no node affinity and no annotation
+                      for an autoscaler from jobwarden, because one may have been
+                      refused for that.
                     type: boolean
                 type: object
               message:
@@ -1151,6 +1273,10 @@ spec:
                   one that worked.
                 items:
                   properties:
+                    carriedOver:
+                      description: True while the last limit is only what worked for
+                        an earlier run of its CronJob.
+                      type: boolean
                     changedTo:
                       description: What another webhook, such as VPA's, made of the
                         last limit. No more steps are made then.
@@ -1161,6 +1287,9 @@ spec:
                     lifted:
                       description: True while new pods have their template's size,
                         because a larger one found no room, was refused or was changed.
+                      type: boolean
+                    limitOnly:
+                      description: True if the request stays as it is.
                       type: boolean
                     limits:
                       description: Its limits in order, from the first that was too
@@ -1361,6 +1490,55 @@ spec:
                       was seen took.
                     format: int32
                     type: integer
+                  moreMemory:
+                    description: The memory limits with which a run has succeeded
+                      under `moreMemory`. Later runs start with them, until the template
+                      changes.
+                    items:
+                      properties:
+                        carriedOver:
+                          description: True while the last limit is only what worked
+                            for an earlier run of its CronJob.
+                          type: boolean
+                        changedTo:
+                          description: What another webhook, such as VPA's, made of
+                            the last limit. No more steps are made then.
+                          type: string
+                        container:
+                          description: The container that ran out of memory.
+                          type: string
+                        lifted:
+                          description: True while new pods have their template's size,
+                            because a larger one found no room, was refused or was
+                            changed.
+                          type: boolean
+                        limitOnly:
+                          description: True if the request stays as it is.
+                          type: boolean
+                        limits:
+                          description: Its limits in order, from the first that was
+                            too small. New pods get the last.
+                          items:
+                            type: string
+                          type: array
+                        ownSizeSince:
+                          description: When a larger pod first found no room or was
+                            refused. If a later pod runs out of memory too, the larger
+                            size is tried once more.
+                          format: date-time
+                          type: string
+                        role:
+                          description: The replicated job, replica type or Ray group.
+                            Absent for a Job.
+                          type: string
+                        worked:
+                          description: The limit with which a pod succeeded.
+                          type: string
+                      required:
+                      - container
+                      - limits
+                      type: object
+                    type: array
                   skipReason:
                     description: 'Why: `ConcurrencyForbidden` while an earlier run
                       is active, and otherwise the guard''s cause.'
@@ -1504,6 +1682,16 @@ spec:
                 description: 'When a workload that runs has hung. Absent: it is never
                   `NoProgress`.'
                 properties:
+                  minTimeout:
+                    description: 'Reports a hang before `timeout` is over: after 20
+                      signs, once the silence is five times the longest gap between
+                      two, and at least this long. Rules still wait for `timeout`.
+                      Absent: nothing is reported sooner.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be a duration such as 90s, 1h30m or 7d
+                      rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
                   pattern:
                     description: 'A regular expression for the lines of a log that
                       are a sign. Absent: any line is.'
@@ -1558,7 +1746,8 @@ spec:
                       description: 'With `Retry`: whether the workload''s later pods
                         keep off the node that this one failed on. Defaults to true
                         for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
-                        and `HardwareFault`. Not for pools.'
+                        and `HardwareFault`, and for the culprit of a hang or a collective
+                        timeout. Not for pools.'
                       type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
@@ -1576,6 +1765,12 @@ spec:
                       x-kubernetes-validations:
                       - message: it must be a duration such as 90s, 1h30m or 7d
                         rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+                    keepNode:
+                      description: 'With `Retry`: once cluster-autoscaler or Karpenter
+                        has drained the workload to save money, its later pods carry
+                        that autoscaler''s annotation against disruption. Not for
+                        pools.'
+                      type: boolean
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -1736,6 +1931,11 @@ spec:
                         limit and request of the container that died. There is no
                         free retry once they cannot be raised. Not for pools.'
                       properties:
+                        limitOnly:
+                          description: Leaves the request as it is, so that a queue
+                            such as Kueue still counts right. That overcommits the
+                            node.
+                          type: boolean
                         max:
                           description: The highest limit that a container is given,
                             such as `64Gi`.
@@ -1940,6 +2140,9 @@ spec:
     - jsonPath: .status.since
       name: Since
       type: date
+    - jsonPath: .status.lastFault
+      name: Last-Fault
+      type: date
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -1947,8 +2150,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: jobwarden's verdict on one node, while that has recent faults.
-          It has the node's name.
+        description: jobwarden's verdict on one node, while that has had a fault in
+          the last 28 days. It has the node's name.
         properties:
           spec:
             description: Names the node.
@@ -1988,10 +2191,12 @@ spec:
                       description: What happened, to which pod.
                       type: string
                     namespace:
-                      description: The workload's namespace.
+                      description: The workload's namespace. Empty for a condition
+                        of the node's own.
                       type: string
                     time:
-                      description: When the pod failed, or was first blocked.
+                      description: When the pod failed or was first blocked, or when
+                        the condition began.
                       format: date-time
                       type: string
                     workload:
@@ -2009,6 +2214,11 @@ spec:
               forgiven:
                 description: Faults up to this time no longer count, since the node
                   was released then.
+                format: date-time
+                type: string
+              lastFault:
+                description: The latest of those that count against the node. While
+                  there is one, workloads of several pods prefer other nodes.
                 format: date-time
                 type: string
               message:
@@ -2054,6 +2264,49 @@ spec:
                 - count
                 - until
                 type: object
+              record:
+                description: 'Up to four faults of the last 28 days, oldest first:
+                  the latest that the node has reported, and each namespace''s.'
+                items:
+                  properties:
+                    cause:
+                      description: The pod's cause.
+                      type: string
+                    evidence:
+                      description: 'Why it is laid to the node: the kubelet''s `Rejection`,
+                        a `NodeCondition`, a failed `StartUp`, the container''s own
+                        `Output`, or a retry that `SucceededElsewhere`.'
+                      enum:
+                      - Output
+                      - SucceededElsewhere
+                      - StartUp
+                      - NodeCondition
+                      - Rejection
+                      type: string
+                    message:
+                      description: What happened, to which pod.
+                      type: string
+                    namespace:
+                      description: The workload's namespace. Empty for a condition
+                        of the node's own.
+                      type: string
+                    time:
+                      description: When the pod failed or was first blocked, or when
+                        the condition began.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: The workload, as `Kind/name`. A CronJob stands
+                        for all its runs.
+                      type: string
+                  required:
+                  - cause
+                  - message
+                  - namespace
+                  - time
+                  - workload
+                  type: object
+                type: array
               released:
                 description: The value of the annotation `jobwarden.dev/release` that
                   was last acted on.
@@ -2400,7 +2653,8 @@ spec:
                       description: 'With `Retry`: whether the workload''s later pods
                         keep off the node that this one failed on. Defaults to true
                         for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure`
-                        and `HardwareFault`. Not for pools.'
+                        and `HardwareFault`, and for the culprit of a hang or a collective
+                        timeout. Not for pools.'
                       type: boolean
                     count:
                       description: How many pods, or runs of a CronJob, must match
@@ -2418,6 +2672,12 @@ spec:
                       x-kubernetes-validations:
                       - message: it must be a duration such as 90s, 1h30m or 7d
                         rule: self != '' && self.matches('^(0|([0-9]{1,18}d)?([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))*)$')
+                    keepNode:
+                      description: 'With `Retry`: once cluster-autoscaler or Karpenter
+                        has drained the workload to save money, its later pods carry
+                        that autoscaler''s annotation against disruption. Not for
+                        pools.'
+                      type: boolean
                     match:
                       description: Which findings the rule is for. Fields are ANDed,
                         and the entries of a list are ORed.
@@ -2578,6 +2838,11 @@ spec:
                         limit and request of the container that died. There is no
                         free retry once they cannot be raised. Not for pools.'
                       properties:
+                        limitOnly:
+                          description: Leaves the request as it is, so that a queue
+                            such as Kueue still counts right. That overcommits the
+                            node.
+                          type: boolean
                         max:
                           description: The highest limit that a container is given,
                             such as `64Gi`.
@@ -2799,6 +3064,10 @@ spec:
                     description: The resource version up to which ended pods were
                       counted.
                     type: string
+                  culpritSought:
+                    description: A hash of the collective timeouts whose culprit was
+                      last sought.
+                    type: string
                   delayedFor:
                     description: For how many seconds it had done so before.
                     format: int32
@@ -2808,11 +3077,47 @@ spec:
                       itself keeps its next pod waiting.'
                     format: date-time
                     type: string
+                  earlyHang:
+                    description: Whether `NoProgress` is reported before its timeout
+                      is over.
+                    type: boolean
                   idleRestarts:
                     description: How many times it has been restarted for `NoProgress`
                       since it last showed any.
                     format: int32
                     type: integer
+                  longestGap:
+                    description: The longest gap between two of its signs of progress,
+                      in seconds, if that delays an early report.
+                    format: int32
+                    type: integer
+                  opinion:
+                    description: The latest error of the application that was retried
+                      on another node.
+                    properties:
+                      cause:
+                        description: The failure's cause.
+                        type: string
+                      error:
+                        description: A hash of that, its exit code and its error.
+                        type: string
+                      node:
+                        description: Its node.
+                        type: string
+                      repeatedOn:
+                        description: Another node on which a pod has failed in the
+                          same way.
+                        type: string
+                      time:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                    required:
+                    - cause
+                    - error
+                    - node
+                    - time
+                    type: object
                   owedSince:
                     description: Since when its operator has owed it a change.
                     format: date-time
@@ -2887,8 +3192,9 @@ spec:
                     format: date-time
                     type: string
                   unsteered:
-                    description: Whether its pods get no node affinity from jobwarden,
-                      because one may have been refused for that.
+                    description: Whether its pods get no node affinity and no annotation
+                      for an autoscaler from jobwarden, because one may have been
+                      refused for that.
                     type: boolean
                 type: object
               message:

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AvoidedNode, Class, Condition, LostTime, Memory, MemorySteps, Mode, Notice, OutputSource, ResourceList, RuleAction,
-    Text, Time, digest,
+    Autoscaler, AvoidedNode, Class, Condition, Culprit, LostTime, Memory, MemorySteps, Mode, Notice, OutputSource,
+    ResourceList, RuleAction, Text, Time, digest,
 };
 
 /// Names the workload. A guard grants nothing: authority comes from policies.
@@ -105,6 +105,8 @@ pub struct GuardStatus {
     pub output: Option<Box<str>>,
     /// Whose output that is.
     pub output_source: Option<Box<OutputSource>>,
+    /// The pod that the others were waiting for, in the latest hang or collective timeout. Absent where none stood out.
+    pub culprit: Option<Box<Culprit>>,
     /// The policy that applies, as `Kind/name`.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub policy: Text,
@@ -118,6 +120,9 @@ pub struct GuardStatus {
     /// The latest 10 nodes that its new pods keep off, since a pod failed there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub avoided_nodes: Vec<AvoidedNode>,
+    /// The autoscalers that `keepNode` asks to leave its new pods alone: `ClusterAutoscaler` or `Karpenter`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep_node: Vec<Autoscaler>,
     /// The memory limits that `moreMemory` has tried, and the one that worked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub more_memory: Vec<MemorySteps>,
@@ -226,6 +231,9 @@ pub struct RunRecord {
     /// Why: `ConcurrencyForbidden` while an earlier run is active, and otherwise the guard's cause.
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub skip_reason: Text,
+    /// The memory limits with which a run has succeeded under `moreMemory`. Later runs start with them, until the template changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_memory: Vec<MemorySteps>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Time};
+use super::{Opinion, Text, Time};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,13 +47,23 @@ pub struct Memory {
     pub blocked_runs: Option<Box<BlockedRuns>>,
     /// Once a log has matched `stopPattern`: when the newest of its pods was made.
     pub progress_stopped: Option<Time>,
+    /// The longest gap between two of its signs of progress, in seconds, if that delays an early report.
+    pub longest_gap: Option<u32>,
+    /// Whether `NoProgress` is reported before its timeout is over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub early_hang: bool,
+    /// A hash of the collective timeouts whose culprit was last sought.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub culprit_sought: Text,
     /// How many times it has been restarted for `NoProgress` since it last showed any.
     pub idle_restarts: Option<u32>,
     /// When jobwarden last took back a change to its pods, because one was refused.
     pub change_refused: Option<Time>,
-    /// Whether its pods get no node affinity from jobwarden, because one may have been refused for that.
+    /// Whether its pods get no node affinity and no annotation for an autoscaler from jobwarden, because one may have been refused for that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsteered: bool,
+    /// The latest error of the application that was retried on another node.
+    pub opinion: Option<Box<Opinion>>,
     /// Of a workload with a deadline: since when jobwarden itself keeps its next pod waiting.
     pub delayed_since: Option<Time>,
     /// For how many seconds it had done so before.

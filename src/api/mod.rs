@@ -3,6 +3,7 @@
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
 
 mod condition;
+mod culprit;
 mod failure;
 mod guard;
 mod loss;
@@ -23,6 +24,7 @@ mod time;
 mod workload_kind;
 
 pub use condition::{Condition, Conditions, Truth};
+pub use culprit::*;
 pub use failure::{FailedMark, PodFailure, WorkloadFailure};
 pub use guard::*;
 pub use loss::*;

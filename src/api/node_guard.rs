@@ -1,4 +1,4 @@
-//! `NodeGuard`: the recent faults of one node, and what is made of them.
+//! `NodeGuard`: the faults of one node, and what is made of them.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -10,11 +10,14 @@ use super::{Text, Time};
 #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "jobwarden.dev", version = "v1alpha1", kind = "NodeGuard", category = "jobwarden")]
 #[kube(status = "NodeGuardStatus", selectable = ".status.phase")]
-#[kube(doc = "jobwarden's verdict on one node, while that has recent faults. It has the node's name.")]
+#[kube(
+    doc = "jobwarden's verdict on one node, while that has had a fault in the last 28 days. It has the node's name."
+)]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(name = "Cause", type_ = "string", json_path = ".status.cause"))]
 #[kube(printcolumn(name = "Workloads", type_ = "integer", json_path = ".status.workloads"))]
 #[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
+#[kube(printcolumn(name = "Last-Fault", type_ = "date", json_path = ".status.lastFault"))]
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[serde(rename_all = "camelCase")]
 pub struct NodeGuardSpec {
@@ -37,6 +40,7 @@ impl NodePhase {
 /// The verdict and its evidence.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct NodeGuardStatus {
     /// `Suspect`: the node is taken to be at fault, and new pods prefer others. `Quarantined`: it has jobwarden's taint.
@@ -53,6 +57,11 @@ pub struct NodeGuardStatus {
     /// One for each of the latest 32 workloads that were hit in the last hour, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<NodeFault>,
+    /// Up to four faults of the last 28 days, oldest first: the latest that the node has reported, and each namespace's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub record: Vec<NodeFault>,
+    /// The latest of those that count against the node. While there is one, workloads of several pods prefer other nodes.
+    pub last_fault: Option<Time>,
     /// The latest quarantine.
     pub quarantine: Option<Quarantine>,
     /// A workload that could not be placed without the node. That keeps it out of quarantine for an hour.
@@ -66,13 +75,13 @@ pub struct NodeGuardStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeFault {
-    /// When the pod failed, or was first blocked.
+    /// When the pod failed or was first blocked, or when the condition began.
     pub time: Time,
     /// The pod's cause.
     pub cause: Text,
     /// Why it is laid to the node: the kubelet's `Rejection`, a `NodeCondition`, a failed `StartUp`, the container's own `Output`, or a retry that `SucceededElsewhere`.
     pub evidence: Option<FaultEvidence>,
-    /// The workload's namespace.
+    /// The workload's namespace. Empty for a condition of the node's own.
     pub namespace: Text,
     /// The workload, as `Kind/name`. A CronJob stands for all its runs.
     pub workload: Text,

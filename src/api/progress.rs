@@ -12,6 +12,8 @@ pub struct ProgressSpec {
     pub timeout: Duration,
     /// How long it may be silent until the first sign after a container has started. Without `pattern`, that holds until a line comes this long after the start. Defaults to `timeout`.
     pub start_timeout: Option<Duration>,
+    /// Reports a hang before `timeout` is over: after 20 signs, once the silence is five times the longest gap between two, and at least this long. Rules still wait for `timeout`. Absent: nothing is reported sooner.
+    pub min_timeout: Option<Duration>,
     /// A regular expression for the lines of a log that are a sign. Absent: any line is.
     #[schemars(length(min = 1, max = MAX_PATTERN_LENGTH))]
     pub pattern: Option<String>,

@@ -25,9 +25,12 @@ pub struct Rule {
     pub count: Option<i32>,
     /// `Report`: status, Event and metric only. `Retry`: replace the pod at no cost to the workload's own budget. `Fail`: end the workload as failed. `Park`: stop it until its template changes.
     pub action: RuleAction,
-    /// With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`. Not for pools.
+    /// With `Retry`: whether the workload's later pods keep off the node that this one failed on. Defaults to true for `NodeRejectedPod`, `NodeCannotStartPod`, `NodePressure` and `HardwareFault`, and for the culprit of a hang or a collective timeout. Not for pools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub avoid_node: Option<bool>,
+    /// With `Retry`: once cluster-autoscaler or Karpenter has drained the workload to save money, its later pods carry that autoscaler's annotation against disruption. Not for pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_node: Option<bool>,
     /// With `Retry`: after `OutOfMemory`, raise the memory limit and request of the container that died. There is no free retry once they cannot be raised. Not for pools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_memory: Option<MoreMemory>,
@@ -57,7 +60,8 @@ impl Rule {
 
     /// The name of a field that it has, and that changes a replacement pod.
     pub fn field_for_next_pod(&self) -> Option<&'static str> {
-        self.avoid_node.map(|_| "avoidNode").or(self.more_memory.as_ref().map(|_| "moreMemory"))
+        let of_node = self.avoid_node.map(|_| "avoidNode").or(self.keep_node.map(|_| "keepNode"));
+        of_node.or(self.more_memory.as_ref().map(|_| "moreMemory"))
     }
 }
 

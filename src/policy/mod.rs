@@ -7,6 +7,7 @@ mod act;
 mod action;
 pub mod admission;
 mod count;
+pub mod culprit;
 pub mod decide;
 mod detect;
 pub mod diagnose;
@@ -29,7 +30,9 @@ mod wake;
 pub use action::{Action, Evidence, Method, Write};
 pub use decide::decide;
 pub use detect::{
-    Timetable, Trial, foresee, may_wait_for_backlog,
+    Timetable, Trial,
+    culprit::{Inquiry, inquiry},
+    foresee, may_wait_for_backlog,
     no_progress::{runs_that_show_progress, watch},
 };
 pub use diagnose::{Signal, partition::may_be_cut_off, pod::node_faults};

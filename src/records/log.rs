@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Key;
-use crate::api::{Text, Time};
+use crate::api::{Text, Time, digest};
 
 const MAX_LINE_BYTES: usize = 2000;
 const MAX_END_BYTES: usize = 32 << 10;
@@ -55,6 +55,17 @@ impl<'a> Line<'a> {
     pub fn time(&self) -> Time {
         self.stamp.parse().unwrap_or_default()
     }
+
+    /// Since 1970.
+    pub fn millis(&self) -> Option<i64> {
+        self.stamp.parse().ok().map(jiff::Timestamp::as_millisecond)
+    }
+}
+
+/// A digest of a line's words, without those that have a digit. It is the same for each step that a program logs.
+pub fn shape_of(line: &str) -> u64 {
+    let words = line.split(|c: char| !c.is_alphanumeric());
+    digest(words.filter(|word| !word.contains(|c: char| c.is_numeric())).collect::<String>())
 }
 
 impl Tail {

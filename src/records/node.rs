@@ -1,5 +1,7 @@
 //! A Node, and what it says is wrong with it.
 
+use std::sync::Arc;
+
 use super::{Meta, Note, Offer};
 use crate::api::{NodeGuardStatus, NodePhase, Text, Time, Truth, names};
 
@@ -61,6 +63,21 @@ impl Node {
     /// The latest of its kind.
     pub fn trouble(&self, wanted: Trouble) -> Option<&Note> {
         self.troubles.iter().rfind(|(trouble, _)| *trouble == wanted).map(|(_, note)| note)
+    }
+}
+
+/// The nodes that new pods are steered away from.
+#[derive(Debug, Default)]
+pub struct BadNodes {
+    /// The names of those that are `Suspect` or `Quarantined`.
+    pub suspects: Vec<Text>,
+    /// The others that have a fault on record, the latest first.
+    pub on_record: Vec<Arc<Node>>,
+}
+
+impl BadNodes {
+    pub fn is_empty(&self) -> bool {
+        self.suspects.is_empty() && self.on_record.is_empty()
     }
 }
 

@@ -19,6 +19,8 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 /// The most that a preference can have.
 const WEIGHT: u32 = 100;
+/// The scheduler scales the sum of a node's weights, so alone this counts as much. Beside a newer fault it counts less.
+const WEIGHT_OF_RECORD: u32 = 50;
 const WANTED: &str = "wanted";
 const DUE: &str = "due";
 
@@ -31,8 +33,14 @@ pub fn applied(changes: &Changes, mut pod: Value) -> Value {
     if is_last_call(&pod) {
         json_patch::merge(&mut pod, &json!({"metadata": {"annotations": {names::STEERING: null}}}));
         steer(&mut pod, changes);
-    } else if !changes.avoided.is_empty() || !changes.suspects.is_empty() {
+    } else if [&changes.avoided, &changes.suspects, &changes.on_record].iter().any(|nodes| !nodes.is_empty()) {
         annotate(&mut pod, names::STEERING, vec![WANTED.into()]);
+    }
+    for (name, value) in changes.kept_from.iter().map(|autoscaler| autoscaler.annotation()) {
+        // What its template says stands.
+        if pod["metadata"]["annotations"][name].is_null() {
+            annotate(&mut pod, name, vec![value.into()]);
+        }
     }
     // A size that another webhook has set since the first call stands.
     if pod["metadata"]["annotations"][names::MORE_MEMORY].is_null() {
@@ -67,9 +75,10 @@ fn steer(pod: &mut Value, changes: &Changes) {
         set_affinity(pod, REQUIRED, json!({"nodeSelectorTerms": narrowed(&own[REQUIRED], &changes.forbidden)}));
     }
     let shunned: Vec<_> = changes.avoided.iter().filter(|node| !changes.forbidden.contains(node)).cloned().collect();
-    let preference = |nodes: &Vec<Text>| json!({"weight": WEIGHT, "preference": {"matchFields": none_of(nodes)}});
-    let ours = [&changes.suspects, &shunned].into_iter().filter(|nodes| !nodes.is_empty()).map(preference);
-    let ours: Vec<_> = ours.collect();
+    let preference =
+        |(nodes, weight): (&Vec<Text>, u32)| json!({"weight": weight, "preference": {"matchFields": none_of(nodes)}});
+    let ours = [(&changes.suspects, WEIGHT), (&shunned, WEIGHT), (&changes.on_record, WEIGHT_OF_RECORD)];
+    let ours: Vec<_> = ours.into_iter().filter(|(nodes, _)| !nodes.is_empty()).map(preference).collect();
     if !ours.is_empty() {
         set_affinity(pod, PREFERRED, [own[PREFERRED].items(), &ours].concat().into());
     }

@@ -63,7 +63,7 @@ async fn new_pod(write: &Write, shared: &Shared) -> Option<Reply> {
     };
     let pod = shared.record::<Pod>(Kind::POD, &write.object, write)?;
     // An owner that is not known yet has had no retry, unless it is a part of a gang that has restarted.
-    let may_be_steered = !pod.role.is_empty() || cache.store().suspects().next().is_some();
+    let may_be_steered = !pod.role.is_empty() || !cache.store().bad_nodes().is_empty();
     let is_watched = cache.watch_state(Kind::POD, &pod.meta.key.scope()).is_some();
     if let Some(access) = access.filter(|_| may_be_steered && is_watched) {
         wait_for(cache, SHORT_WATCH_LAG, |store| knows_owners(store, &pod.meta, access)).await;

@@ -155,7 +155,7 @@ impl Store {
         if top.end().is_none() {
             facts.needs = self.needs(&facts);
             if facts.enforces() && !top.suspended {
-                facts.needs.suspects = self.suspects().cloned().collect();
+                facts.needs.bad_nodes = self.bad_nodes().clone();
             }
         }
         if facts.pods().any(|pod| pod.details().footprint.is_some()) && facts.policy().enlarges_pods() {

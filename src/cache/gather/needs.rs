@@ -89,7 +89,7 @@ impl Store {
     pub(in crate::cache) fn add_nodes(&self, needs: &mut Needs) {
         (needs.nodes, needs.lowest_priority) = (self.node_set().clone(), self.lowest_priority());
         needs.lowest_batch_priority = self.lowest_batch_priority();
-        needs.suspects = self.suspects().cloned().collect();
+        needs.bad_nodes = self.bad_nodes().clone();
     }
 
     fn reference<T: Stored>(&self, key: Key) -> Reference<T> {

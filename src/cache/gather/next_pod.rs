@@ -24,11 +24,14 @@ impl Store {
         now: Time,
     ) -> Option<Facts> {
         let top = self.guarded(owner, Orphans::Wait)?.workload;
-        let stored = self.guard_of(top).and_then(|guard| guard.status.as_ref());
-        let has_remedies = stored.is_some_and(|it| !it.avoided_nodes.is_empty() || !it.more_memory.is_empty());
+        let status_of = |workload: &Workload| self.guard_of(workload)?.status.as_ref();
+        let has_remedies = status_of(top)
+            .is_some_and(|it| !it.avoided_nodes.is_empty() || !it.more_memory.is_empty() || !it.keep_node.is_empty());
+        let of_earlier_runs = self.owner(&top.meta).and_then(|cron_job| status_of(cron_job)?.runs.as_ref());
+        let has_a_size = of_earlier_runs.is_some_and(|runs| !runs.more_memory.is_empty());
         let was_retried =
             later_attempt(owner).is_some() || owner.pod_restarts() > 0 || self.count_retried(&owner.meta) > 0;
-        if !has_remedies && !was_retried && self.suspects().next().is_none() {
+        if !has_remedies && !has_a_size && !was_retried && self.bad_nodes().is_empty() {
             return None;
         }
         let mut facts = self.facts_above(owner, access);
@@ -36,6 +39,9 @@ impl Store {
         // A gang's restart marks no pod, so until the guard has caught up with it they are all looked at.
         if later_attempt(owner) > restarts || !facts.uncounted_restarts().is_empty() {
             facts = self.facts(&top.meta.key, access, now)?;
+        }
+        if facts.policy().keeps_nodes() {
+            facts.pods.iter_mut().for_each(|each| *each = self.pod_facts(each.pod.clone()));
         }
         self.add_room(pod, &mut facts);
         Some(facts)

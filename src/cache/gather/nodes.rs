@@ -1,12 +1,12 @@
 //! Collects the facts about one node from the store.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     api::Text,
     cache::Store,
     policy::{Policy, nodes::NodeFacts},
-    records::{GuardOfNode, Key, Kind, Node, Scope},
+    records::{BadNodes, GuardOfNode, Key, Kind, Node, Scope, Trouble},
 };
 
 impl Store {
@@ -18,16 +18,28 @@ impl Store {
         self.get(&Key::cluster_scoped(Kind::NODE, name))
     }
 
-    /// The names of the nodes that are `Suspect` or `Quarantined`.
-    pub fn suspects(&self) -> impl Iterator<Item = &Text> {
-        let is_current = |guard: &GuardOfNode| self.node(&guard.meta.key.name).is_some_and(|node| guard.is_of(node));
-        self.node_guards().filter(move |it| it.blames_node() && is_current(it)).map(|guard| &guard.meta.key.name)
+    pub fn bad_nodes(&self) -> &Arc<BadNodes> {
+        self.bad_nodes.get_or_init(|| {
+            let (mut suspects, mut on_record) = (Vec::new(), Vec::new());
+            for guard in self.node_guards() {
+                let Some(node) = self.node(&guard.meta.key.name).filter(|node| guard.is_of(node)) else { continue };
+                match guard.status.as_ref().and_then(|status| status.last_fault) {
+                    _ if guard.blames_node() => suspects.push(node.name().clone()),
+                    Some(time) => on_record.push((time, node.clone())),
+                    None => {}
+                }
+            }
+            on_record.sort_by_key(|(time, _)| Reverse(*time));
+            Arc::new(BadNodes { suspects, on_record: on_record.into_iter().map(|(_, node)| node).collect() })
+        })
     }
 
-    /// The keys of the `NodeGuard`s that exist, and of those that should since their nodes have our taint.
+    /// The keys of the `NodeGuard`s that exist, and of those that should since their nodes have our taint or broken hardware.
     pub fn node_guard_keys(&self) -> impl Iterator<Item = Key> {
-        let held = self.all::<Node>(Kind::NODE, &Scope::Cluster).filter(|node| node.quarantined_until().is_some());
-        let names = self.node_guards().map(|guard| &guard.meta.key.name).chain(held.map(|node| node.name()));
+        let needs_one =
+            |node: &&Arc<Node>| node.quarantined_until().is_some() || node.trouble(Trouble::Hardware).is_some();
+        let nodes = self.all::<Node>(Kind::NODE, &Scope::Cluster).filter(needs_one);
+        let names = self.node_guards().map(|guard| &guard.meta.key.name).chain(nodes.map(|node| node.name()));
         names.map(|name| Key::cluster_scoped(Kind::NODE_GUARD, name))
     }
 

@@ -20,7 +20,7 @@ use crate::{
     ingest::{Record, Stored, built_in_probes},
     kinds::Registry,
     policy::liveness::Probe,
-    records::{Category, FailedRun, Guard, Key, Kind, Meta, Node, NodeSet, Pod, Scope, Workload, Zones},
+    records::{BadNodes, Category, FailedRun, Guard, Key, Kind, Meta, Node, NodeSet, Pod, Scope, Workload, Zones},
 };
 use backlog::Backlog;
 use departed::Departed;
@@ -116,6 +116,8 @@ pub struct Store {
     zones: Arc<Zones>,
     /// Made when it is first needed after a Node has changed.
     node_set: OnceLock<Arc<NodeSet>>,
+    /// The same, after a Node or a `NodeGuard` has.
+    pub(super) bad_nodes: OnceLock<Arc<BadNodes>>,
     guards: GuardIndex,
     pub(super) backlog: Backlog,
     pub(super) departed: Departed,
@@ -149,8 +151,8 @@ impl Store {
                 Node { meta: Meta { version: old.meta.version, ..new.meta.clone() }, ..Node::clone(new) } == **old
             })
         };
-        let still_true =
-            (key.kind == Kind::NODE && self.get(&key).is_some_and(is_unchanged)).then(|| self.node_set.clone());
+        let still_true = (key.kind == Kind::NODE && self.get(&key).is_some_and(is_unchanged))
+            .then(|| (self.node_set.clone(), self.bad_nodes.clone()));
         let old = self.take(&key);
         self.links.extend(Link::all_to(&key, &record));
         if let Some(pod) = record.as_::<Pod>() {
@@ -159,7 +161,10 @@ impl Store {
         }
         if let Some(node) = record.as_::<Node>() {
             Arc::make_mut(&mut self.zones).add(node);
-            self.node_set = still_true.unwrap_or_default();
+            (self.node_set, self.bad_nodes) = still_true.unwrap_or_default();
+        }
+        if key.kind == Kind::NODE_GUARD {
+            self.bad_nodes.take();
         }
         for (node, owner) in placements(&record) {
             *self.placements.entry(node.clone()).or_default().entry(owner).or_default() += 1;
@@ -188,6 +193,9 @@ impl Store {
 
     pub fn take(&mut self, key: &Key) -> Option<Record> {
         let (record, _) = self.records.remove(key)?;
+        if key.kind == Kind::NODE || key.kind == Kind::NODE_GUARD {
+            self.bad_nodes.take();
+        }
         self.unread.remove(key);
         self.bare_pods.remove(key);
         for link in Link::all_to(key, &record) {

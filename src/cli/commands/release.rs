@@ -58,7 +58,7 @@ async fn node(name: &Text, cluster: &Cluster, out: &mut impl Write) -> anyhow::R
     let what = match (untaint(name, cluster).await, had_guard) {
         (Ok(true), _) => "is released, and its taint is removed",
         (Ok(false), true) => "is released: its faults so far no longer count",
-        (Ok(false), false) => "is neither suspect nor quarantined, so there is nothing to release",
+        (Ok(false), false) => "has no fault on record and no taint, so there is nothing to release",
         (Err(error), true) if error.downcast_ref::<Error>().and_then(Error::code) == Some(403) => {
             "is released, and the operator will remove any taint"
         }

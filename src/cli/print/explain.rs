@@ -4,7 +4,7 @@ use std::{collections::HashMap, io::Write, sync::Arc};
 
 use super::{objects, table};
 use crate::{
-    api::{Amounts, GuardStatus, Phase, Seconds, Text, Time, human},
+    api::{Amounts, GuardStatus, Phase, QuotedLine, Seconds, Text, Time, human},
     cli::{
         input::logs,
         output::{self, Format},
@@ -34,6 +34,7 @@ pub async fn whole(
             details(out, &checked.status)?;
             let of_runs: Vec<_> = facts.runs.iter().rev().map(|run| snapshot.check(run).status).collect();
             last_output(out, [&checked.status].into_iter().chain(&of_runs))?;
+            culprit(out, [&checked.status].into_iter().chain(&of_runs))?;
             let last_lines = logs::last_lines(facts, snapshot, limit(MAX_PODS)).await;
             section(out, "Pods", pods(facts, &last_lines, snapshot.now), limit(MAX_PODS), Keep::First)?;
             section(out, "Objects", objects::lines(facts, snapshot), limit(MAX_OBJECTS), Keep::First)?;
@@ -97,6 +98,8 @@ fn details(out: &mut impl Write, status: &GuardStatus) -> std::io::Result<()> {
     );
     let avoided = status.avoided_nodes.iter().filter(|node| !node.lifted);
     lines.extend(avoided.map(|node| format!("Avoids\tnode {}, after {} at {}", node.name, node.cause, node.since)));
+    let annotations = status.keep_node.iter().map(|autoscaler| autoscaler.annotation());
+    lines.extend(annotations.map(|(name, value)| format!("Keeps its nodes\twith {name}: \"{value}\"")));
     if let Some(resources) = &status.resources {
         lines.push(format!(
             "Requests\t{}{}",
@@ -140,6 +143,14 @@ pub fn last_output<'a>(
     writeln!(out, "\nLast output of pod {} (container {}), which failed at {}", from.pod, from.container, from.time)?;
     // Anyone who may write the guard's status, or the dump, chooses this text.
     output.lines().try_for_each(|line| writeln!(out, "  {}", Text::cleaned(line)))
+}
+
+/// Of the first of these that names one.
+fn culprit<'a>(out: &mut impl Write, statuses: impl IntoIterator<Item = &'a GuardStatus>) -> std::io::Result<()> {
+    let Some(culprit) = statuses.into_iter().find_map(|status| status.culprit.as_deref()) else { return Ok(()) };
+    writeln!(out, "\nCulprit, as of {}\n  {}.", culprit.time, Text::cleaned(&culprit.sentence()))?;
+    let line = |it: &QuotedLine| Text::cleaned(&format!("{}: {}", it.pod, it.text));
+    culprit.lines.iter().try_for_each(|quoted| writeln!(out, "  {}", line(quoted)))
 }
 
 fn all_pods(facts: &Facts) -> impl Iterator<Item = &PodFacts> {

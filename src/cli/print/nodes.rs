@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, io::Write};
 use anyhow::ensure;
 
 use crate::{
-    api::{NodeGuard, NodeGuardSpec, NodeGuardStatus, NodePhase, Text, human},
+    api::{NodeFault, NodeGuard, NodeGuardSpec, NodeGuardStatus, NodePhase, Text, human},
     cli::{
         output::{self, Format},
         snapshot::Snapshot,
@@ -62,18 +62,24 @@ pub fn explain(out: &mut impl Write, name: &Text, snapshot: &Snapshot, format: O
     }
     match &status {
         Some(status) => writeln!(out, "Node/{name} is {}\n\n{}.", status.phase, status.message)?,
-        None => writeln!(out, "Node/{name} is not blamed for any failure in the last hour")?,
+        None => writeln!(out, "Node/{name} is not blamed for any failure")?,
     }
-    let faults = status.iter().flat_map(|status| &status.faults).map(|it| {
+    let line = |it: &NodeFault| {
         let evidence = it.evidence.map(|evidence| evidence.to_string()).unwrap_or_default();
         let age = human(snapshot.now - it.time);
-        format!("  {age} ago\t{}\t{}\t{}\t{evidence}\t{}", it.namespace, it.workload, it.cause, it.message)
-    });
+        let [namespace, workload] = [&it.namespace, &it.workload].map(|name| name.clone().or(|| "-".into()));
+        format!("  {age} ago\t{namespace}\t{workload}\t{}\t{evidence}\t{}", it.cause, it.message)
+    };
+    let faults = status.iter().flat_map(|status| &status.faults).map(line);
+    let record = status.iter().flat_map(|status| &status.record).map(line);
     let troubles =
         node.iter().flat_map(|node| &node.troubles).map(|(_, it)| format!("  {}\t{}", it.reason, it.message));
     let lost = node.filter(|node| node.is_lost()).map(|node| format!("  NotReady\tsince {}", node.since));
-    let sections: [(_, Vec<_>); 2] =
-        [("Faults", faults.collect()), ("What it reports", lost.into_iter().chain(troubles).collect())];
+    let sections: [(_, Vec<_>); 3] = [
+        ("Faults", faults.collect()),
+        ("Record of 28 days", record.collect()),
+        ("What it reports", lost.into_iter().chain(troubles).collect()),
+    ];
     for (title, lines) in sections.into_iter().filter(|(_, lines)| !lines.is_empty()) {
         writeln!(out, "\n{title}")?;
         output::columns(out, lines)?;

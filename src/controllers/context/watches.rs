@@ -51,8 +51,9 @@ impl Watches {
         None
     }
 
-    /// Stores a reading, and returns the previous one.
-    pub fn note(&self, key: &Key, reading: Reading) -> Option<Reading> {
-        self.0.lock().get_mut(key)?.reading.replace(reading)
+    pub fn note(&self, key: &Key, reading: Reading) {
+        if let Some(entry) = self.0.lock().get_mut(key) {
+            entry.reading = Some(reading);
+        }
     }
 }

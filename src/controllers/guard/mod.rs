@@ -1,5 +1,6 @@
 //! The `JobGuard` reconciler: keeps one workload's guard true, and takes the actions that are due on it.
 
+mod culprit;
 mod kept;
 mod logs;
 mod object;
@@ -58,6 +59,12 @@ pub async fn reconcile(key: Key, context: Arc<Context>) -> Result<Action, Error>
         logs_are_left = logs::fetch(&needs, &context).await;
         now = clock::now();
         seen = gather(now);
+    }
+    if let Some(inquiry) = seen.facts.as_ref().and_then(|facts| policy::inquiry(facts, now)) {
+        let sought = (inquiry.id.clone(), culprit::of_timeout(inquiry, &context).await);
+        now = clock::now();
+        seen = gather(now);
+        seen.facts.iter_mut().for_each(|facts| facts.culprit_sought = Some(sought.clone()));
     }
     let guard = own_guard(key, &seen, &access, &context).await?;
     // We never act on a bare pod, so without a policy there is no earlier action to finish.

@@ -8,6 +8,7 @@ use std::{
 use futures::{StreamExt, stream};
 use tokio::time::sleep;
 
+use super::culprit;
 use crate::{
     api::digest,
     cache::Priority,
@@ -15,7 +16,7 @@ use crate::{
     controllers::Context,
     policy::{
         self, Facts,
-        progress::{Millis, Reading, Tracker, Watch},
+        progress::{Activity, Millis, Reading, Tracker, Watch},
     },
     records::Key,
 };
@@ -34,7 +35,7 @@ pub fn keep_watch(facts: &Facts, context: &Arc<Context>) -> Option<Reading> {
 }
 
 async fn track(key: Key, context: Arc<Context>) {
-    let (mut tracker, epoch) = (Tracker::default(), Instant::now());
+    let (mut tracker, mut known, epoch) = (Tracker::default(), Reading::default(), Instant::now());
     let elapsed = || epoch.elapsed().as_millis() as Millis;
     let current = || context.progress.get(&key);
     let Some(interval) = current().map(|watch| watch.interval()) else { return };
@@ -50,9 +51,13 @@ async fn track(key: Key, context: Arc<Context>) {
         }
         tracker.begin(&watch, elapsed());
         look(&mut tracker, &watch, &context).await;
-        let reading = tracker.end(&watch, elapsed(), clock::now());
-        let known = context.progress.note(&key, reading.clone());
-        if known.unwrap_or_default().activity != reading.activity {
+        let mut reading = tracker.end(&watch, elapsed(), clock::now());
+        if matches!(reading.activity, Activity::Hung(_)) && reading.activity != known.activity {
+            reading = tracker.name_culprit(culprit::of_hang(&watch.gang, &context).await);
+        }
+        context.progress.note(&key, reading.clone());
+        let before = std::mem::replace(&mut known, reading.clone());
+        if before.activity != known.activity || before.longest_gap != known.longest_gap {
             context.queues.of(key.kind).add(key.clone(), Priority::Normal);
         }
     }

@@ -30,7 +30,7 @@ impl Withheld {
 
 /// Whether a rule may act on this finding at all.
 pub fn check(finding: &Finding) -> Result<(), Withheld> {
-    finding.doubt.map_or(Ok(()), |doubt| Err(Withheld::because(doubt)))
+    finding.doubt.map_or(Ok(()), |doubt| Err(Withheld::NotNow(doubt)))
 }
 
 /// Whether the rule's action applies to this kind of workload.

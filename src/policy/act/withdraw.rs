@@ -14,6 +14,7 @@ use crate::{
             Capacity, Room,
             back_off::{LastRetry, before_deadline},
             budget,
+            more_memory::is_enlarged,
         },
     },
     records::{Deletion, Node, OurChanges, Pod},
@@ -130,18 +131,16 @@ fn for_avoidance(pod: &Pod, changes: &OurChanges, facts: &Facts, now: Time) -> O
     if room.capacity_now(demands, |node| !is_avoided(node) || stays_closed(node)) == Capacity::NoPod {
         return Some(now + NODE_POLL);
     }
-    let are_all_suspect = changes.avoided_nodes.iter().all(|node| facts.needs.suspects.contains(node));
+    let are_all_suspect = changes.avoided_nodes.iter().all(|node| facts.needs.bad_nodes.suspects.contains(node));
     let is_better_off_waiting = is_last_chance(pod, facts) || are_all_suspect && has_no_retries_of_its_own(pod, facts);
     Some(if has_a_choice && is_better_off_waiting { within_deadline(since, since + LONG_PATIENCE, facts) } else { due })
 }
 
-/// When a pod that we have enlarged has waited too long for a node.
+/// When a pod that we have enlarged has waited too long for a node. A higher limit alone takes no more room there.
 fn for_size(pod: &Pod, facts: &Facts) -> Option<Time> {
-    is_enlarged(pod).then(|| gives_up_memory_at(waiting_since(pod), facts))?
-}
-
-fn is_enlarged(pod: &Pod) -> bool {
-    pod.details().changes.as_ref().is_some_and(|changes| changes.memory_limits.len() > changes.overridden.len())
+    let mut of_its_role = facts.previous.iter().flat_map(|guard| &guard.more_memory).filter(|it| it.role == pod.role);
+    (is_enlarged(pod) && !of_its_role.any(|steps| steps.limit_only))
+        .then(|| gives_up_memory_at(waiting_since(pod), facts))?
 }
 
 /// When to give up the raised memory limit, in a wait that began at `since`.
@@ -151,6 +150,10 @@ fn is_enlarged(pod: &Pod) -> bool {
 /// Once the template's size is shown to be too small, it is worth more.
 fn gives_up_memory_at(since: Time, facts: &Facts) -> Option<Time> {
     let stored = || facts.previous.iter().flat_map(|guard| &guard.more_memory);
+    // This run may need less than an earlier one did, so it is kept waiting for nothing.
+    if stored().any(|steps| steps.carried_over) {
+        return Some(since);
+    }
     let ran_out = facts.pods().filter_map(|pod| Some((pod, pod.details().retry.as_ref()?)));
     let last = ran_out.filter(|(_, mark)| mark.reason == Cause::OutOfMemory.name()).max_by_key(|(_, mark)| mark.time);
     // The guard may have yet to note that the template's size has failed once more.

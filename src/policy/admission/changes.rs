@@ -1,7 +1,9 @@
 //! Which nodes a new pod is to avoid, and which raised memory limits it gets. `webhook::changes` makes the patch.
 
+use std::sync::Arc;
+
 use crate::{
-    api::{AvoidedNode, Text, Time},
+    api::{Autoscaler, AvoidedNode, Text, Time},
     policy::{
         Cause, Facts, act,
         retry::{Capacity, NextPods, Room, memory_limit, more_memory},
@@ -10,6 +12,8 @@ use crate::{
 };
 
 const MAX_SUSPECTS: usize = 50;
+/// Each takes up about 70 bytes of the pod.
+const MAX_ON_RECORD: usize = 100;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Changes {
@@ -19,6 +23,10 @@ pub struct Changes {
     pub forbidden: Vec<Text>,
     /// The `Suspect` and `Quarantined` nodes. The affinity against them is only ever preferred.
     pub suspects: Vec<Text>,
+    /// The other nodes that have a fault on record, and that the pod could go to. That affinity is preferred too.
+    pub on_record: Vec<Text>,
+    /// The autoscalers that are to leave its node alone.
+    pub kept_from: Vec<Autoscaler>,
     pub sizes: Vec<memory_limit::Size>,
 }
 
@@ -30,12 +38,17 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     let mut sizes: Vec<memory_limit::Size> = Vec::new();
     for steps in next_pods.memory.iter().filter(|steps| steps.role == pod.role && !steps.lifted) {
         let so_far = sizes.last().map_or(footprint, |size| &size.footprint);
-        let enlarge = |wanted| memory_limit::enlarge(pod, so_far, &steps.container, wanted, facts).ok();
+        let enlarge =
+            |wanted| memory_limit::enlarge(pod, so_far, &steps.container, wanted, steps.limit_only, facts).ok();
         sizes.extend(more_memory::last_limit(steps).and_then(enlarge));
     }
-    // Its kubelet would reject a pod that names the node and avoids it too.
-    if footprint.shape.is_pinned || next_pods.is_unsteered {
+    if next_pods.is_unsteered {
         return Changes { sizes, ..Changes::default() };
+    }
+    let kept_from = next_pods.kept_from.clone();
+    // Its kubelet would reject a pod that names the node and avoids it too.
+    if footprint.shape.is_pinned {
+        return Changes { kept_from, sizes, ..Changes::default() };
     }
     let nodes = &facts.needs.nodes;
     // A node may be repaired by making another of the same name.
@@ -49,21 +62,29 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     let in_force = || next_pods.avoided.iter().filter(|it| (avoids_all || !it.lifted) && !was_replaced(it));
     let avoided: Vec<_> = in_force().map(|it| it.name.clone()).collect();
     if is_under_karpenter {
-        // Older Karpenters launch no node for a pod that even prefers one by name, so `suspects` are left out.
-        return Changes { avoided, sizes, ..Changes::default() };
+        // Older Karpenters launch no node for a pod that even prefers one by name, so no others are avoided.
+        return Changes { avoided, kept_from, sizes, ..Changes::default() };
     }
     // One fault may have passed, and then the node is as good as any.
     let is_shown_broken = |it: &&AvoidedNode| {
-        it.repeated || it.cause == Cause::HardwareFault.name() || facts.needs.suspects.contains(&it.name)
+        it.repeated || it.cause == Cause::HardwareFault.name() || facts.needs.bad_nodes.suspects.contains(&it.name)
     };
     let broken: Vec<_> = in_force().filter(is_shown_broken).map(|it| it.name.clone()).collect();
     let may_forbid = !broken.is_empty() && !may_preempt(demands, facts) && can_do_without(&broken, pod, demands, facts);
     Changes {
         forbidden: if may_forbid { broken } else { Vec::new() },
-        suspects: facts.needs.suspects.iter().take(MAX_SUSPECTS).cloned().collect(),
+        suspects: facts.needs.bad_nodes.suspects.iter().take(MAX_SUSPECTS).cloned().collect(),
+        on_record: on_record(pod, demands, facts),
         avoided,
+        kept_from,
         sizes,
     }
+}
+
+fn on_record(pod: &Pod, demands: &Demands, facts: &Facts) -> Vec<Text> {
+    let room = Room::new(pod, facts);
+    let could_go_there = |node: &&Arc<Node>| room.capacity(demands, &[node]) > Capacity::NoPod;
+    facts.nodes_on_record().iter().filter(could_go_there).take(MAX_ON_RECORD).map(|it| it.name().clone()).collect()
 }
 
 /// A pipeline fails for good if a pod is refused, as one might be for our change. Only a retry has nothing to lose.

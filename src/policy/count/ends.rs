@@ -154,7 +154,7 @@ fn uncounted_pods(facts: &Facts, ledger: &Ledger, memory: &mut Memory, now: Time
             }
             let failure = diagnose::failed_pod(each, facts.policy());
             let is_current = outdated::is_of_revision(&pod.meta, &facts.workload)
-                && failure.as_ref().is_none_or(|failure| diagnose::culprit(failure, facts).is_none())
+                && failure.as_ref().is_none_or(|failure| diagnose::first_to_fail(failure, facts).is_none())
                 && failure.as_ref().is_none_or(|failure| !follows_from_restart(failure, pod, facts))
                 && outdated::is_of_template(&pod.meta, memory)
                 && !pod.details().is_expendable

@@ -2,6 +2,7 @@
 
 mod clocks;
 pub mod cron;
+pub mod culprit;
 mod delay;
 pub mod no_progress;
 mod preflight;
@@ -18,7 +19,7 @@ use super::{
     retry::NextPods,
 };
 use crate::{
-    api::{Clock, Memory, Parked, Phase, Time},
+    api::{Clock, Culprit, Memory, Parked, Phase, Time},
     records::End,
 };
 pub use clocks::update_clocks;
@@ -39,6 +40,7 @@ pub struct Findings<'a> {
     pub all: Vec<Finding>,
     pub resources: EffectiveResources,
     pub next_pods: NextPods,
+    pub culprit: Option<Culprit>,
     /// Of a CronJob.
     pub runs: Option<Runs>,
     /// The tally's, with the clocks of these findings.
@@ -77,12 +79,17 @@ pub fn detect<'a>(facts: &'a Facts, tally: &Tally, now: Time) -> Findings<'a> {
         all: Vec::new(),
         resources: resources::effective(facts),
         next_pods: NextPods::of(facts, now),
+        culprit: None,
         runs: None,
         memory: tally.memory.clone(),
         wake: Wake::default(),
     };
     let was_restarted = tally.new_free_retries.iter().any(|retry| retry.cause == Cause::NoProgress.name());
     no_progress::remember(facts, was_restarted, &mut found.memory);
+    found.culprit = culprit::of(facts, &mut found.memory);
+    // An early report changes nothing.
+    let is_early = |it: &&Culprit| found.memory.early_hang && it.cause == Cause::NoProgress.name();
+    found.next_pods.avoid_culprit(found.culprit.as_ref().filter(|it| !is_early(it)), facts, now);
     match found.state {
         State::Ended(end) => found.ended(facts, end, now),
         State::Stopping(end) => found.stopping(facts, end, now),

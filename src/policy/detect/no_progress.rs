@@ -3,12 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::{
-    api::{Conditions, Duration, Memory, Seconds, Text, Time, human, names},
+    api::{Conditions, Culprit, Duration, Memory, Seconds, Text, Time, human, names},
     policy::{
         Cause, Facts, Finding, Observer,
+        culprit::Member,
         diagnose::stored_message,
         glob,
-        progress::{Activity, Watch, WatchId},
+        progress::{Activity, Hang, Watch, WatchId},
         retry::pod_restart,
         rules::progress::{self, ProgressTerms},
     },
@@ -16,6 +17,9 @@ use crate::{
 };
 
 pub const CONDITION: &str = "ProgressWatched";
+/// The culprit of a hang is sought among so many pods at most, since each one's log has to be read.
+const MAX_GANG: usize = 256;
+const BEFORE_TIMEOUT: &str = "its progress.timeout is not over";
 
 /// The digests are never stored, so any hasher will do. Pass a `Text` as a `str`: it hashes by its address, which may
 /// be reused.
@@ -120,7 +124,29 @@ pub fn watch(facts: &Facts) -> Option<Watch> {
         ),
         beats: digest(heartbeats(facts).map(Text::as_str).collect::<Vec<_>>()),
     };
-    Some(Watch { terms: terms.clone(), timeout, runs, reads_logs: facts.access.reads_logs, id })
+    Some(Watch {
+        terms: terms.clone(),
+        timeout,
+        gang: gang(facts).unwrap_or_default(),
+        runs,
+        min_timeout: terms.min_timeout.filter(|_| workload.remarks().progress_timeout.is_empty()),
+        longest_gap: facts.memory().longest_gap.unwrap_or(0).into(),
+        reads_logs: facts.access.reads_logs,
+        id,
+    })
+}
+
+fn gang(facts: &Facts) -> Option<Vec<Member>> {
+    let member = |pod: &Pod| {
+        let [run] = runs_that_show_progress(pod, facts).try_into().ok()?;
+        Some(Member { run, role: pod.role.clone() })
+    };
+    let is_gang = facts.workload.needs_all_pods() && (2..=MAX_GANG).contains(&live_pods(facts).count());
+    is_gang.then(|| live_pods(facts).map(member).collect())?
+}
+
+pub(super) fn present_activity(facts: &Facts) -> Option<Activity> {
+    watch(facts).map(|watch| activity(&watch, facts))
 }
 
 /// What the operator's reading says of the workload as it is now.
@@ -128,7 +154,7 @@ fn activity(watch: &Watch, facts: &Facts) -> Activity {
     let Some(reading) = &facts.reading else { return Activity::Unknown };
     match &reading.activity {
         _ if (reading.id.terms, reading.id.runs) != (watch.id.terms, watch.id.runs) => Activity::Unknown,
-        Activity::Hung { .. } | Activity::Unknown if reading.id.beats != watch.id.beats => Activity::Moving,
+        Activity::Hung(_) | Activity::Unknown if reading.id.beats != watch.id.beats => Activity::Moving,
         activity => activity.clone(),
     }
 }
@@ -136,27 +162,36 @@ fn activity(watch: &Watch, facts: &Facts) -> Activity {
 pub fn finding(facts: &Facts) -> Option<Finding> {
     let watch = watch(facts)?;
     match activity(&watch, facts) {
-        Activity::Hung { since, after, had_progress, pod } => {
-            let what = if had_progress {
-                "has shown no progress for"
-            } else {
-                "has shown none of the progress that was due within"
-            };
-            let signs = match &watch.terms.pattern {
-                _ if !watch.reads_logs => "no heartbeat".into(),
-                Some(pattern) => format!("no line that matches \"{pattern}\""),
-                None => "no new line in any log, and output counts only once it has a line break".into(),
-            };
-            let fix = format!(
-                "Look into pod \"{pod}\", or if it is only slow, set the annotation {}",
-                names::PROGRESS_TIMEOUT
-            );
-            let message = format!("It runs, but {what} {}: {signs}. {fix}", human(after));
-            let pod = facts.pods().find(|it| *it.name() == pod && it.is_live()).cloned();
-            Some(Finding { pod, not_before: since, ..Finding::new(Cause::NoProgress, since, message) })
-        }
+        Activity::Hung(hang) => Some(of_hang(&hang, &watch, facts)),
         Activity::Unknown => as_stored(&watch, facts),
         Activity::Moving | Activity::Unreadable(_) | Activity::Stopped => None,
+    }
+}
+
+fn of_hang(hang: &Hang, watch: &Watch, facts: &Facts) -> Finding {
+    let what = match hang.had_progress {
+        true => "has shown no progress for",
+        false => "has shown none of the progress that was due within",
+    };
+    let signs = match &watch.terms.pattern {
+        _ if !watch.reads_logs => "no heartbeat".into(),
+        Some(pattern) => format!("no line that matches \"{pattern}\""),
+        None => "no new line in any log, and output counts only once it has a line break".into(),
+    };
+    let mut sentences = vec![format!("It runs, but {what} {}: {signs}", human(hang.after))];
+    if hang.is_early {
+        let timeout = human(watch.timeout);
+        sentences.push(format!("That is far longer than any pause that it has made. No rule acts before {timeout}"));
+    }
+    sentences.extend(hang.culprit.as_ref().map(Culprit::sentence));
+    let name = hang.culprit.as_ref().map_or(&hang.pod, |culprit| &culprit.pod);
+    let annotation = names::PROGRESS_TIMEOUT;
+    sentences.push(format!("Look into pod \"{name}\", or if it is only slow, set the annotation {annotation}"));
+    Finding {
+        pod: facts.pods().find(|it| it.name() == name && it.is_live()).cloned(),
+        not_before: hang.since,
+        doubt: hang.is_early.then_some(BEFORE_TIMEOUT),
+        ..Finding::new(Cause::NoProgress, hang.since, sentences.join(". "))
     }
 }
 
@@ -168,17 +203,27 @@ fn as_stored(watch: &Watch, facts: &Facts) -> Option<Finding> {
     let pod = stored.memory.clocks.first().and_then(|clock| facts.pods().find(|it| *it.name() == clock.pod)).cloned();
     let finding = Finding { pod, ..Finding::new(Cause::NoProgress, since, stored_message(stored)) };
     let is_operator = facts.access.observer == Observer::Operator;
-    Some(if is_operator { finding.doubted("its silence is being timed anew") } else { finding })
+    Some(match stored.memory.early_hang {
+        true => finding.doubted(BEFORE_TIMEOUT),
+        false if is_operator => finding.doubted("its silence is being timed anew"),
+        false => finding,
+    })
 }
 
 /// Stores in the guard what must survive a change of leader. `was_restarted` is true once for each restart of ours.
 pub fn remember(facts: &Facts, was_restarted: bool, memory: &mut Memory) {
     memory.progress_stopped.take_if(|stopped| *stopped < newest_pod(facts));
-    match watch(facts).map(|watch| activity(&watch, facts)) {
+    match present_activity(facts) {
         Some(Activity::Stopped) => memory.progress_stopped = Some(newest_pod(facts)),
-        Some(Activity::Hung { had_progress: true, .. }) => memory.idle_restarts = None,
+        Some(Activity::Hung(hang)) => {
+            memory.idle_restarts.take_if(|_| hang.had_progress);
+            memory.early_hang = hang.is_early;
+        }
+        Some(Activity::Moving) => memory.early_hang = false,
         _ => {}
     }
+    let longest_gap = facts.reading.as_ref().and_then(|reading| reading.longest_gap);
+    memory.longest_gap = memory.longest_gap.max(longest_gap.map(|gap| gap.clamp(0, i32::MAX.into()) as u32));
     if was_restarted {
         memory.idle_restarts = Some(memory.idle_restarts.unwrap_or(0).min(1000) + 1);
     }
@@ -190,7 +235,7 @@ pub fn set_condition(facts: &Facts, conditions: &mut Conditions) {
     if facts.access.observer != Observer::Operator {
         return conditions.keep(CONDITION);
     }
-    match (timeout(terms, facts), watch(facts).map(|watch| activity(&watch, facts))) {
+    match (timeout(terms, facts), present_activity(facts)) {
         (Err((reason, message)), _) => conditions.set(CONDITION, false, reason, message),
         (_, Some(Activity::Stopped)) => conditions.set(CONDITION, false, "Stopped", "A log has matched stopPattern"),
         (_, Some(Activity::Unreadable(why))) => conditions.set(CONDITION, false, "LogUnreadable", why),

@@ -166,7 +166,7 @@ fn last_attempt(facts: &Facts) -> Option<Finding> {
             finding.pod_name(),
         )
     })?;
-    victims::culprit(&first, facts).or(Some(first))
+    victims::first_to_fail(&first, facts).or(Some(first))
 }
 
 fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {

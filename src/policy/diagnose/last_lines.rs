@@ -43,7 +43,7 @@ static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static LOSS_OF_PEER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)ncclRemoteError|connection closed by (remote )?peer|remote process exited|observed flight recorder dump signal|watchdog caught collective operation timeout",
+        r"(?i)ncclRemoteError|connection closed by (remote )?peer|remote process exited|observed flight recorder dump signal|watchdog caught collective operation timeout|timed out waiting \d+ms for (recv|send) operation|application timeout caused pair closure|(failed to pass|successfully reached) monitoredBarrier|gloo.*connection reset by peer",
     )
 });
 /// Errors that say nothing alone.

@@ -17,7 +17,7 @@ pub use obstacle::{Obstacle, PATIENCE};
 pub use pod::{
     blocked::blocked_pod,
     failed::{doubtful_success, explain_exit, failed_pod, was_cut_short},
-    surroundings::hardware_fault_of,
-    victims::{culprit, is_victim},
+    surroundings::{hardware_fault_of, may_be_the_applications},
+    victims::{first_to_fail, is_victim},
 };
 pub use signals::{PACED, Signal};

@@ -91,7 +91,7 @@ fn without_lead(message: &str) -> &str {
 
 /// What to say of a refusal that came while we changed the workload's pods.
 pub fn of_our_change(message: &str) -> Explanation {
-    let what = "A pod was refused after jobwarden had added node affinity or memory to it";
+    let what = "A pod was refused after jobwarden had added node affinity, an annotation or memory to it";
     Explanation::new(what, without_lead(message), "The next is tried without that change")
 }
 

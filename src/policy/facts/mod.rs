@@ -20,10 +20,10 @@ use super::{
     rules::{Counting, Evaluator, Policy, Streaks},
 };
 use crate::{
-    api::{GuardStatus, HistoryEntry, Memory, Mode, RestartMark, Seconds, Text, Time},
+    api::{Culprit, GuardStatus, HistoryEntry, Memory, Mode, RestartMark, Seconds, Text, Time},
     records::{
-        Admission, Bare, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta, NodeSet, Note,
-        Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones,
+        Admission, BadNodes, Bare, ClaimFacts, Deletion, DeviceFacts, Event, GangTerms, Key, Kind, Limits, Meta, Node,
+        NodeSet, Note, Pod, PodFacts, PodPhase, PodSet, Queue, Reference, Workload, Zones, pods_at_once,
     },
 };
 use attempt::Attempt;
@@ -65,6 +65,8 @@ pub struct Facts {
     pub last_attempt: Option<Attempt>,
     /// What the leader has seen of the workload's progress.
     pub reading: Option<Reading>,
+    /// The ID of the inquiry into a collective timeout that the leader has just made, and the pod that it found.
+    pub culprit_sought: Option<(Text, Option<Culprit>)>,
     pub access: Arc<Access>,
 }
 
@@ -73,8 +75,7 @@ pub struct Facts {
 pub struct Needs {
     /// Every Node, if the scheduler has found none for one of its pods, or a pod may be steered or enlarged.
     pub nodes: Arc<NodeSet>,
-    /// The names of the Nodes that are `Suspect` or `Quarantined`.
-    pub suspects: Vec<Text>,
+    pub bad_nodes: Arc<BadNodes>,
     /// With `nodes`: a pod of a higher priority than this may preempt another.
     pub lowest_priority: i32,
     /// The same among batch pods, whose work is lost when they are preempted.
@@ -271,6 +272,12 @@ impl Facts {
 
     pub fn pod_sets(&self) -> &[PodSet] {
         &self.delegate().unwrap_or(&self.workload).pod_sets
+    }
+
+    /// Those that its pods would rather not go to. A single pod may fill them, since a fault there stops no other.
+    pub fn nodes_on_record(&self) -> &[Arc<Node>] {
+        let on_record = &self.needs.bad_nodes.on_record;
+        if !on_record.is_empty() && pods_at_once(self.pod_sets()) > 1 { on_record } else { &[] }
     }
 
     pub fn is_under_kueue(&self) -> bool {

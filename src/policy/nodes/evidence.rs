@@ -15,7 +15,7 @@ use crate::{
 /// How many workloads make a node `Suspect`.
 pub const ENOUGH: usize = 3;
 /// Failures this close to each other may be of one outage.
-const SAME_OUTAGE: Seconds = 120;
+pub(super) const SAME_OUTAGE: Seconds = 120;
 /// A node stands out from the others that fail if it has over this many times their mean.
 const STANDS_OUT: usize = 3;
 
@@ -93,7 +93,7 @@ impl NodeFacts {
     }
 }
 
-fn is_of_one_namespace<'a>(faults: impl Iterator<Item = &'a NodeFault>) -> bool {
+pub(super) fn is_of_one_namespace<'a>(faults: impl Iterator<Item = &'a NodeFault>) -> bool {
     faults.map(|fault| &fault.namespace).collect::<BTreeSet<_>>().len() < 2
 }
 

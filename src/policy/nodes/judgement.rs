@@ -1,12 +1,17 @@
 //! One reconcile of one node: facts in, and its guard's status and its taint out.
 
+use std::sync::Arc;
+
 use super::{
-    evidence::{self, ENOUGH, NodeFacts},
-    quarantine,
+    evidence::{self, ENOUGH, NodeFacts, SAME_OUTAGE},
+    quarantine, record,
     report::WINDOW,
     reports::Reports,
 };
-use crate::api::{NodeFault, NodeGuardStatus, NodePhase, Quarantine, Seconds, Time};
+use crate::{
+    api::{NodeFault, NodeGuardStatus, NodePhase, Quarantine, Seconds, Time},
+    records::GuardOfNode,
+};
 
 /// A node's verdict also rests on the others' failures and on its own successes, neither of which sets off a reconcile.
 const POLL: Seconds = 5;
@@ -61,6 +66,8 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
         verdict = Verdict::of(facts, reports, forgiven, now);
         last = last.map(|it| Quarantine { until: it.until.min(now), ..it });
     }
+    let record = record_of(facts, reports, &verdict, is_released, forgiven, now);
+    let last_fault = record::counted(&record).next_back().cloned();
     let why_not_held = match (&facts.node, &needed) {
         _ if held_until.is_some() || !facts.may_quarantine || !verdict.is_suspect() => None,
         (_, Some(need)) => Some(format!("{} cannot run without it", need.by)),
@@ -79,15 +86,20 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
         None => NodePhase::Watched,
     };
 
-    let ends = verdict.faults.iter().map(|fault| fault.time + WINDOW);
+    let ends = verdict.faults.iter().flat_map(|fault| [fault.time + SAME_OUTAGE, fault.time + WINDOW]);
+    // A condition that has outlasted a release must stay forgiven.
+    let on_record = record.iter().cloned().chain(facts.node.iter().flat_map(|node| record::reported_by(node)));
+    let ends = ends.chain(on_record.map(|fault| fault.time + record::KEPT_FOR));
     let ends = ends.chain([forgiven + WINDOW]).chain(last.map(remembered_until)).chain(taint);
     let next_change = ends.filter(|end| *end > now).min();
     let status = NodeGuardStatus {
         phase,
         since: if phase == previous.phase { previous.since.or(now) } else { now },
-        cause: verdict.faults.last().map(|fault| fault.cause.clone()).unwrap_or_default(),
-        message: message(&verdict, held_until, why_not_held, facts).into(),
+        cause: verdict.faults.last().or(last_fault.as_ref()).map(|fault| fault.cause.clone()).unwrap_or_default(),
+        message: with_record(message(&verdict, held_until, why_not_held, facts), &verdict, &record, phase).into(),
         workloads: verdict.workloads as u32,
+        last_fault: last_fault.map(|fault| fault.time),
+        record,
         quarantine: last,
         needed,
         forgiven: forgiven.known(),
@@ -103,9 +115,42 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
     }
 }
 
+/// The faults of the last hour come off it again if a success refutes them, or if many nodes turn out to have them.
+fn record_of(
+    facts: &NodeFacts,
+    reports: &Reports,
+    verdict: &Verdict,
+    is_released: bool,
+    forgiven: Time,
+    now: Time,
+) -> Vec<NodeFault> {
+    let is_outage = facts.outage(&verdict.faults.iter().collect::<Vec<_>>(), reports).is_some();
+    let is_of_outage = |fault: &NodeFault| is_outage && !fault.workload.is_empty() && now < fault.time + WINDOW;
+    let stands = |fault: &&NodeFault| !is_released && !is_of_outage(fault) && !facts.is_refuted(fault, reports);
+    let kept = facts.previous().iter().flat_map(|status| &status.record).filter(stands).cloned().collect();
+    record::of(facts, kept, if is_outage { &[] } else { &verdict.faults }, forgiven, now)
+}
+
+fn with_record(message: String, verdict: &Verdict, record: &[NodeFault], phase: NodePhase) -> String {
+    let is_all_past = verdict.faults.is_empty() && !record.is_empty() && phase == NodePhase::Watched;
+    let of_record = match record::counted(record).next_back() {
+        Some(last) => {
+            let until = last.time + record::KEPT_FOR;
+            format!(
+                "It has {} on its record until {until}, so workloads of several pods prefer other nodes",
+                last.cause
+            )
+        }
+        None if is_all_past => "Its record has only what one namespace could have brought about".into(),
+        None => return message,
+    };
+    if is_all_past { of_record } else { format!("{message}. {of_record}") }
+}
+
 /// Each look is a walk through all the nodes, so the more there are to look at, the rarer it is.
 fn poll_interval(facts: &NodeFacts) -> Seconds {
-    POLL * (1 + facts.other_guards.len() as Seconds / 20)
+    let has_recent_faults = |guard: &&Arc<GuardOfNode>| guard.status.as_ref().is_some_and(|it| !it.faults.is_empty());
+    POLL * (1 + facts.other_guards.iter().filter(has_recent_faults).count() as Seconds / 20)
 }
 
 /// When the next quarantine ends. One that was only interrupted keeps its original end.

@@ -7,6 +7,7 @@ mod evidence;
 mod judgement;
 mod kinship;
 mod quarantine;
+mod record;
 mod report;
 mod reports;
 

@@ -26,7 +26,7 @@ pub fn counts_against(run: &Facts, facts: &Facts) -> bool {
     is_current(run, &facts.workload) && !later.any(has_succeeded)
 }
 
-fn is_of_template(run: &Facts, cron_job: &Workload) -> bool {
+pub fn is_of_template(run: &Facts, cron_job: &Workload) -> bool {
     let job = &run.workload;
     let coverage = if run.is_under_kueue() { Coverage::WithoutKueueFields } else { Coverage::Full };
     // Removing a deadline changes no fingerprint, and leaves no time on record.

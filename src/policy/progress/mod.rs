@@ -4,8 +4,11 @@
 //! hands its `Reading` to the next decision.
 
 mod cursor;
+mod rhythm;
 mod tracker;
 mod watch;
 
-pub use tracker::{Millis, Tracker};
-pub use watch::{Activity, Reading, Watch, WatchId};
+pub use tracker::Tracker;
+pub use watch::{Activity, Hang, Reading, Watch, WatchId};
+
+pub type Millis = i64;

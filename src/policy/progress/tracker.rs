@@ -6,21 +6,24 @@
 use std::collections::BTreeMap;
 
 use super::{
+    Millis,
     cursor::{Cursor, NewLine},
-    watch::{Activity, Reading, Watch},
+    rhythm::Rhythm,
+    watch::{Activity, Hang, Reading, Watch},
 };
 use crate::{
-    api::{Seconds, Text, Time},
+    api::{Culprit, Seconds, Text, Time},
     records::{
         ContainerRun,
-        log::{Line, Tail},
+        log::{Line, Tail, shape_of},
     },
 };
 
-pub type Millis = i64;
-
 /// A hang is seen at most two rounds late.
 const ROUNDS_PER_TIMEOUT: i64 = 25;
+const ROUNDS_PER_MIN_TIMEOUT: i64 = 5;
+/// A silence is unusual at so many times the longest gap.
+const UNUSUAL: i64 = 5;
 const QUIET_LOGS_PER_ROUND: usize = 4;
 /// Beyond two rounds, how long after a container has started its first look may come.
 const JUST_STARTED: Seconds = 5;
@@ -52,6 +55,7 @@ struct Log {
     /// Whether its start may have been rotated away before the first look.
     may_lack_its_start: bool,
     unreadable: Option<Text>,
+    rhythm: Rhythm,
 }
 
 #[derive(Debug, Default)]
@@ -60,6 +64,9 @@ pub struct Tracker {
     logs: BTreeMap<ContainerRun, Log>,
     lead: Option<ContainerRun>,
     has_beaten: bool,
+    heartbeats: Rhythm,
+    /// Of all the rhythms that it has had.
+    longest_gap: Millis,
     has_moved: bool,
     round: u64,
     /// The last round that saw a sign, or that could not rule one out.
@@ -76,7 +83,9 @@ pub struct Tracker {
 impl Watch {
     pub fn interval(&self) -> Millis {
         let shorter = self.terms.start_timeout.map_or(self.timeout, |start| start.min(self.timeout));
-        (shorter.saturating_mul(1000) / ROUNDS_PER_TIMEOUT).max(MIN_INTERVAL)
+        let for_early_report =
+            self.min_timeout.map_or(Millis::MAX, |it| it.saturating_mul(1000) / ROUNDS_PER_MIN_TIMEOUT);
+        (shorter.saturating_mul(1000) / ROUNDS_PER_TIMEOUT).min(for_early_report).max(MIN_INTERVAL)
     }
 
     /// A workload's own timeout also applies to its start, if it is longer than the policy's `startTimeout`.
@@ -104,6 +113,7 @@ impl Tracker {
             self.change_runs(watch);
         } else if known.beats != watch.id.beats {
             self.has_beaten = true;
+            self.heartbeats.add_sign(0, now);
             self.note_sign();
         }
         self.reading.id = watch.id;
@@ -118,8 +128,8 @@ impl Tracker {
         self.restarted_in = self.round;
         self.logs.retain(|run, _| watch.runs.binary_search(run).is_ok());
         if self.logs.len() < watch.runs.len() {
-            self.has_beaten = false;
-            self.logs.values_mut().for_each(|log| log.has_shown_sign = false);
+            (self.has_beaten, self.heartbeats) = (false, Rhythm::default());
+            self.logs.values_mut().for_each(|log| (log.has_shown_sign, log.rhythm) = (false, Rhythm::default()));
         }
         for run in &watch.runs {
             self.logs.entry(run.clone()).or_default();
@@ -140,6 +150,21 @@ impl Tracker {
         if self.has_progressed() { watch.timeout } else { watch.start_timeout() }
     }
 
+    /// The longest gap of each log, and of the heartbeats, that has a rhythm.
+    fn gaps(&self) -> impl Iterator<Item = Millis> {
+        self.logs.values().map(|log| &log.rhythm).chain([&self.heartbeats]).filter_map(Rhythm::longest_gap)
+    }
+
+    /// The silence at which it is reported, if that comes before its timeout.
+    fn early_limit(&self, watch: &Watch) -> Option<Seconds> {
+        let at_least = watch.min_timeout.filter(|_| self.has_progressed() && self.gaps().next().is_some())?;
+        Some(at_least.max(UNUSUAL * self.longest_gap(watch))).filter(|limit| *limit < watch.timeout)
+    }
+
+    fn longest_gap(&self, watch: &Watch) -> Seconds {
+        ((self.longest_gap + 999) / 1000).max(watch.longest_gap)
+    }
+
     /// In how many rounds each quiet log has its turn.
     fn quiet_turns(&self) -> u64 {
         self.logs.len().div_ceil(QUIET_LOGS_PER_ROUND).max(1) as u64
@@ -147,7 +172,8 @@ impl Tracker {
 
     pub fn next_looks(&mut self, watch: &Watch) -> Vec<Look> {
         let (round, restarted_in) = (self.round, self.restarted_in);
-        let is_time_over = self.silent + self.pending >= self.limit(watch).saturating_mul(1000);
+        let early = self.early_limit(watch).filter(|_| !matches!(self.reading.activity, Activity::Hung(_)));
+        let is_time_over = self.silent + self.pending >= early.unwrap_or(self.limit(watch)).saturating_mul(1000);
         let is_lead_next =
             self.lead.as_ref().and_then(|lead| self.logs.get(lead)).is_some_and(|it| it.asked_in != Some(round));
         let is_settled = !watch.reads_logs || self.signed_in == round || self.reading.activity == Activity::Stopped;
@@ -168,7 +194,9 @@ impl Tracker {
             let (lines, bytes) = match std::mem::take(&mut log.needs_longer_look) {
                 true => MANY,
                 false if is_settled || !is_its_turn || log.asked_in == Some(round) => continue,
-                false if watch.terms.has_patterns() => FEW,
+                // Its past shows the pauses that it makes.
+                false if watch.min_timeout.is_some() && log.asked_in.is_none() => MANY,
+                false if watch.terms.has_patterns() || watch.min_timeout.is_some() => FEW,
                 false => GLANCE,
             };
             log.asked_in = Some(round);
@@ -201,6 +229,14 @@ impl Tracker {
             return log.needs_longer_look = true;
         }
 
+        if watch.min_timeout.is_some() {
+            let first_read = lines.first().and_then(Line::millis).filter(|_| !reaches_cursor);
+            first_read.into_iter().for_each(|time| log.rhythm.skip_to(time));
+            for line in new.iter().filter(is_sign).map(|new| new.line) {
+                let shape = if watch.terms.pattern.is_some() { 0 } else { shape_of(line.text) };
+                line.millis().into_iter().for_each(|time| log.rhythm.add_sign(shape, time));
+            }
+        }
         let is_first_look = log.read_in.is_none();
         (log.read_in, log.unreadable, log.is_active) = (Some(self.round), None, !new.is_empty());
         log.cursor = lines.last().map(Cursor::after);
@@ -240,6 +276,10 @@ impl Tracker {
             Some(format!("The log of pod \"{}\" cannot be followed: {why}", run.pod.name))
         });
         let trouble = trouble.filter(|_| self.signed_in != self.round);
+        // A line that only grows keeps its timestamp, so a pause may show only on our own clock.
+        let ended_silence = if self.signed_in == self.round { self.silent } else { 0 };
+        let longest_gap = self.gaps().max().map_or(0, |gap| gap.max(ended_silence));
+        self.longest_gap = self.longest_gap.max(longest_gap.min(watch.timeout.saturating_mul(1000)));
         if self.restarted_in == self.round {
             (self.silent, self.counted_until) = (0, Some(now));
         } else if trouble.is_none() {
@@ -248,18 +288,38 @@ impl Tracker {
         if trouble.is_some() {
             self.stop_clock();
         }
-        let after = self.limit(watch);
-        self.reading.activity = match (&self.reading.activity, trouble) {
-            (Activity::Stopped, _) => Activity::Stopped,
-            (_, Some(why)) => Activity::Unreadable(why.into()),
-            _ if self.silent < after.saturating_mul(1000) && self.has_moved => Activity::Moving,
-            _ if self.silent < after.saturating_mul(1000) => Activity::Unknown,
-            (hung @ Activity::Hung { .. }, _) => hung.clone(),
+        self.reading.activity = match trouble {
+            _ if self.reading.activity == Activity::Stopped => Activity::Stopped,
+            Some(why) => Activity::Unreadable(why.into()),
+            None => self.activity(watch, wall_clock),
+        };
+        let longest_gap = self.longest_gap(watch);
+        self.reading.longest_gap = watch.min_timeout.filter(|it| UNUSUAL * longest_gap > *it).map(|_| longest_gap);
+        &self.reading
+    }
+
+    fn activity(&self, watch: &Watch, wall_clock: Time) -> Activity {
+        let is_over = |limit: &Seconds| self.silent >= limit.saturating_mul(1000);
+        let limit = self.limit(watch);
+        let Some(after) = [limit].into_iter().chain(self.early_limit(watch)).find(is_over) else {
+            return if self.has_moved { Activity::Moving } else { Activity::Unknown };
+        };
+        let is_early = after < limit;
+        match &self.reading.activity {
+            Activity::Hung(hang) if hang.is_early == is_early => Activity::Hung(hang.clone()),
             _ => {
                 let pod = self.lead.as_ref().or(watch.runs.first()).map(|run| run.pod.name.clone()).unwrap_or_default();
-                Activity::Hung { since: wall_clock, after, had_progress: self.has_progressed(), pod }
+                let had_progress = self.has_progressed();
+                Activity::Hung(Hang { since: wall_clock, after, is_early, had_progress, pod, culprit: None })
             }
-        };
+        }
+    }
+
+    /// For a hang that the last round has found.
+    pub fn name_culprit(&mut self, culprit: Option<Culprit>) -> &Reading {
+        if let Activity::Hung(hang) = &mut self.reading.activity {
+            hang.culprit = culprit;
+        }
         &self.reading
     }
 }

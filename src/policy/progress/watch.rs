@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{Seconds, Text, Time},
-    policy::rules::progress::ProgressTerms,
+    api::{Culprit, Seconds, Text, Time},
+    policy::{culprit::Member, rules::progress::ProgressTerms},
     records::ContainerRun,
 };
 
@@ -14,6 +14,12 @@ pub struct Watch {
     pub timeout: Seconds,
     /// The containers that do its work now, in order.
     pub runs: Vec<ContainerRun>,
+    /// The same with their roles, if one of them could be named as the culprit of a hang.
+    pub gang: Vec<Member>,
+    /// The policy's, unless the workload has a timeout of its own.
+    pub min_timeout: Option<Seconds>,
+    /// What its guard has stored of earlier watches.
+    pub longest_gap: Seconds,
     pub reads_logs: bool,
     pub id: WatchId,
 }
@@ -32,6 +38,8 @@ pub struct WatchId {
 pub struct Reading {
     pub id: WatchId,
     pub activity: Activity,
+    /// Between two signs, if that is long enough to delay an early report.
+    pub longest_gap: Option<Seconds>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,12 +52,18 @@ pub enum Activity {
     Unreadable(Text),
     /// A log has matched `stopPattern`.
     Stopped,
-    Hung {
-        since: Time,
-        /// How long it had been silent by then.
-        after: Seconds,
-        had_progress: bool,
-        /// The last to show any.
-        pod: Text,
-    },
+    Hung(Hang),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hang {
+    pub since: Time,
+    /// How long it had been silent by then.
+    pub after: Seconds,
+    /// Whether that is only long for this workload, and its timeout is not over.
+    pub is_early: bool,
+    pub had_progress: bool,
+    /// The last to show any.
+    pub pod: Text,
+    pub culprit: Option<Culprit>,
 }

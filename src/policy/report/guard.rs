@@ -53,11 +53,13 @@ pub fn of_unread(facts: &Facts, error: &Text, now: Time) -> GuardStatus {
         conditions: conditions.list,
         free_retries: previous.free_retries,
         avoided_nodes: previous.avoided_nodes,
+        keep_node: previous.keep_node,
         more_memory: previous.more_memory,
         lost: previous.lost,
         notices: previous.notices,
         output: previous.output,
         output_source: previous.output_source,
+        culprit: previous.culprit,
         history: previous.history,
         // What was due under the earlier policy is not under this one, and no finding is known to have lasted.
         memory: Memory { clocks: Vec::new(), streaks: Vec::new(), owed_since: None, ..previous.memory },

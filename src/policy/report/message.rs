@@ -2,10 +2,10 @@
 
 use super::next_pods;
 use crate::{
-    api::{Phase, Text, Time},
+    api::{Class, Phase, Text, Time},
     policy::{
-        Facts,
-        detect::{self, Findings, scheduling::unseen},
+        Cause, Facts,
+        detect::{self, Findings, culprit::SAME_TIMEOUT, scheduling::unseen},
         diagnose,
         retry::NextPods,
     },
@@ -35,12 +35,20 @@ pub fn of_guard(facts: &Facts, findings: &Findings, next_pods: &NextPods, now: T
     let of_next_pods = next_pods::sentences(next_pods, findings.shown().map(|finding| finding.cause));
     first
         .into_iter()
+        .chain(culprit_of_timeout(findings))
         .chain(of_runs)
         .chain(of_next_pods)
         .filter(|it| !it.is_empty())
         .collect::<Vec<_>>()
         .join(". ")
         .into()
+}
+
+/// That of a hang is named by the finding itself.
+fn culprit_of_timeout(findings: &Findings) -> Option<String> {
+    let (culprit, shown) = findings.culprit.as_ref().zip(findings.shown())?;
+    let is_of_it = shown.cause != Cause::NoProgress && (culprit.time - shown.since).abs() <= SAME_TIMEOUT;
+    (is_of_it && shown.cause.class() == Class::Application).then(|| culprit.sentence())
 }
 
 /// A work queue makes no pod after its first success, even for one that was granted its retry a moment earlier.

@@ -56,11 +56,14 @@ pub fn report(facts: &Facts, tally: Tally, findings: Findings, plan: Plan, now: 
         message: message::of_guard(facts, &findings, &next_pods, now),
         free_retries: tally.free_retries,
         lost,
+        culprit: findings.culprit.clone().map(Box::new),
         rescue: rescue::of(facts, &findings, tally.free_retries),
         avoided_nodes: next_pods.avoided,
+        keep_node: next_pods.kept_from,
         more_memory: next_pods.memory,
         memory: Memory {
             change_refused: next_pods.refused_at,
+            opinion: next_pods.opinion.map(Box::new),
             unsteered: next_pods.is_unsteered,
             ..findings.memory.clone()
         },

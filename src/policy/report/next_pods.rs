@@ -1,7 +1,7 @@
 //! What a guard's message says of `avoidNode` and `moreMemory`.
 
 use crate::{
-    api::{MemorySteps, Text},
+    api::{MemorySteps, Opinion, Text},
     policy::{Cause, retry::NextPods},
 };
 
@@ -24,5 +24,9 @@ pub fn sentences(next_pods: &NextPods, cause: Option<Cause>) -> Vec<String> {
     let avoided: Vec<_> = next_pods.avoided.iter().filter(|node| !node.lifted).map(|node| node.name.as_str()).collect();
     let of_nodes = (cause == Some(Cause::WaitingForCapacity) && !avoided.is_empty())
         .then(|| format!("jobwarden has its pods avoid {}, where one has failed", avoided.join(" and ")));
-    of_nodes.into_iter().chain(next_pods.memory.iter().map(of_memory)).collect()
+    let is_shown = |it: &&Opinion| !it.repeated_on.is_empty() && cause.is_some_and(|cause| it.cause == cause.name());
+    let of_opinion = next_pods.opinion.as_ref().filter(is_shown).map(|Opinion { node, repeated_on, .. }| {
+        format!("It failed the same way on nodes \"{node}\" and \"{repeated_on}\", so the error is its own")
+    });
+    of_nodes.into_iter().chain(of_opinion).chain(next_pods.memory.iter().map(of_memory)).collect()
 }

@@ -62,7 +62,7 @@ pub fn step(pod: &Pod, container: &Text, growth: Growth, facts: &Facts) -> Resul
         Quantity::of_bytes(divide_up(limit.whole_units() * (100 + percent), 100 * MEBIBYTE) * MEBIBYTE).min(growth.max)
     };
     let try_for = |wanted| {
-        let size = enlarge(pod, footprint, container, wanted, facts);
+        let size = enlarge(pod, footprint, container, wanted, growth.limit_only, facts);
         size.map(|size| size.limit).map_err(|why| format!("its memory limit cannot be raised above {limit}: {why}"))
     };
     let wanted = raised_by(growth.percent.into());
@@ -74,21 +74,29 @@ pub fn step(pod: &Pod, container: &Text, growth: Growth, facts: &Facts) -> Resul
 }
 
 /// The largest size up to `wanted` that there is room for, if that is larger than the present one.
-pub fn enlarge(pod: &Pod, now: &Footprint, container: &Text, wanted: Quantity, facts: &Facts) -> Result<Size, String> {
-    if facts.is_under_kueue() {
-        return Err("Kueue would not count the difference".into());
+pub fn enlarge(
+    pod: &Pod,
+    now: &Footprint,
+    container: &Text,
+    wanted: Quantity,
+    limit_only: bool,
+    facts: &Facts,
+) -> Result<Size, String> {
+    if facts.is_under_kueue() && !limit_only {
+        return Err("Kueue would not count a larger request. With moreMemory.limitOnly the request stays".into());
     }
     let mut needed = [Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA, Kind::NODE].into_iter();
     if let Some(hidden) = needed.find(|kind| facts.access.hides(*kind)) {
         return Err(format!("{} cannot be read", hidden.resource()));
     }
     let present = limit_of(&now.shape, container).filter(|limit| *limit < wanted).ok_or("it is large enough")?;
-    if now.demands.preempts_below.zip(facts.needs.lowest_batch_priority).is_some_and(|(own, lowest)| own > lowest) {
+    let priorities = now.demands.preempts_below.zip(facts.needs.lowest_batch_priority);
+    if !limit_only && priorities.is_some_and(|(own, lowest)| own > lowest) {
         return Err(
             "a larger pod could preempt another job. Give it a PriorityClass with preemptionPolicy: Never".into()
         );
     }
-    let bounds = Bounds::new(pod, now, facts);
+    let bounds = Bounds::new(pod, now, limit_only, facts);
     let mut why = match bounds.try_size(container, present, wanted) {
         Ok(size) => return Ok(size),
         Err(why) => why,
@@ -113,6 +121,7 @@ fn divide_up(amount: i128, by: i128) -> i128 {
 /// The nodes and quotas that hold the pod at its present size, and so must hold it at a larger one.
 struct Bounds<'a> {
     now: &'a Footprint,
+    limit_only: bool,
     facts: &'a Facts,
     room: Room<'a>,
     nodes: Vec<&'a Node>,
@@ -123,7 +132,7 @@ struct Bounds<'a> {
 }
 
 impl<'a> Bounds<'a> {
-    fn new(pod: &'a Pod, now: &'a Footprint, facts: &'a Facts) -> Self {
+    fn new(pod: &'a Pod, now: &'a Footprint, limit_only: bool, facts: &'a Facts) -> Self {
         let room = Room::new(pod, facts);
         let nodes: Vec<_> = room.nodes().collect();
         let suitable = nodes.iter().filter(|node| room.suits(node, &now.demands));
@@ -131,7 +140,8 @@ impl<'a> Bounds<'a> {
         let may_be_a_gang = facts.workload.kind() != Kind::JOB || facts.workload.indexed;
         let at_most = if may_be_a_gang { Capacity::WholeWorkload } else { Capacity::SomePods };
         let capacity = room.capacity(&now.demands, &nodes).min(at_most);
-        let mut bounds = Self { now, facts, room, nodes, capacity, largest_node, keeps_to_quota_as_a_whole: false };
+        let mut bounds =
+            Self { now, limit_only, facts, room, nodes, capacity, largest_node, keeps_to_quota_as_a_whole: false };
         let total = resources::admit(&now.shape, &now.overhead, &facts.limits);
         bounds.keeps_to_quota_as_a_whole = may_be_a_gang && total.is_ok_and(|it| bounds.quota_below_all(&it).is_none());
         bounds
@@ -155,7 +165,11 @@ impl<'a> Bounds<'a> {
                 let bytes = divide_up(old.whole_units().saturating_mul(limit.whole_units()), present.whole_units());
                 Quantity::of_bytes(divide_up(bytes, MEBIBYTE) * MEBIBYTE).min(limit)
             };
-            request = own.requests.get(MEMORY).map(raise);
+            // A container with no request has one that equals its limit.
+            request = match self.limit_only {
+                true => own.requests.get(MEMORY).or(Some(present)),
+                false => own.requests.get(MEMORY).map(raise),
+            };
             own.limits.set(&MEMORY.into(), limit);
             request.into_iter().for_each(|request| own.requests.set(&MEMORY.into(), request));
         }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::{MemorySteps, Quantity, Text, Time},
-    policy::{Cause, Facts},
+    policy::{Cause, Facts, Schedule, outdated::runs},
     records::Pod,
 };
 
@@ -18,13 +18,43 @@ pub fn last_limit(steps: &MemorySteps) -> Option<Quantity> {
     steps.limits.last()?.parse().ok()
 }
 
+/// Whether the pod has a memory limit that we gave it.
+pub fn is_enlarged(pod: &Pod) -> bool {
+    pod.details().changes.as_ref().is_some_and(|changes| changes.memory_limits.len() > changes.overridden.len())
+}
+
 impl NextPods {
     fn steps_of(&mut self, pod: &Pod, container: &Text) -> Option<&mut MemorySteps> {
         self.memory.iter_mut().find(|steps| steps.role == pod.role && steps.container == *container)
     }
 
+    /// A CronJob's run starts at the size that worked for an earlier one, within what the policy allows now.
+    pub(super) fn carry_memory_over(&mut self, facts: &Facts) {
+        let Some(Schedule { cron_job, status: Some(status) }) = &facts.schedule else { return };
+        let Some((record, growth)) = status.runs.as_ref().zip(facts.policy().growth()) else { return };
+        let began_without = !facts.pods.is_empty() && !facts.pods().any(|pod| is_enlarged(pod));
+        let has_begun = !self.memory.is_empty() || facts.workload.end().is_some() || began_without;
+        let is_of_template =
+            cron_job.fingerprint.matches(&status.memory.template) && runs::is_of_template(facts, cron_job);
+        if has_begun || !is_of_template || !facts.enforces() || facts.is_under_kueue() && !growth.limit_only {
+            return;
+        }
+        for steps in &record.more_memory {
+            let Some((own, worked)) = steps.limits.first().zip(last_limit(steps)) else { continue };
+            let limit = worked.min(growth.max);
+            self.memory.extend(own.parse().is_ok_and(|own: Quantity| own < limit).then(|| MemorySteps {
+                limits: vec![own.clone(), limit.to_string().into()],
+                worked: Text::EMPTY,
+                limit_only: growth.limit_only,
+                carried_over: true,
+                ..steps.clone()
+            }));
+        }
+    }
+
     pub(super) fn raise_memory(&mut self, &Retried { pod, cause, rule, .. }: &Retried, facts: &Facts) {
         let Some(growth) = rule.more_memory.filter(|_| cause == Cause::OutOfMemory) else { return };
+        self.memory.iter_mut().for_each(|steps| steps.carried_over = false);
         for steps in
             self.memory.iter_mut().filter(|it| it.own_size_since.is_some_and(|since| pod.meta.created >= since))
         {
@@ -37,6 +67,7 @@ impl NextPods {
                 && let Ok(next) = memory_limit::step(pod, container, growth, facts)
             {
                 self.add_step(pod, container, limit, next);
+                self.steps_of(pod, container).into_iter().for_each(|steps| steps.limit_only = growth.limit_only);
             }
         }
     }

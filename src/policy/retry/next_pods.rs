@@ -4,7 +4,7 @@
 
 use super::{budget, pod_restart};
 use crate::{
-    api::{AvoidedNode, MemorySteps, Time},
+    api::{Autoscaler, AvoidedNode, MemorySteps, Opinion, Time},
     policy::{
         Cause, Facts, Finding, Rule,
         diagnose::{self, pod::in_place},
@@ -16,10 +16,12 @@ use crate::{
 pub struct NextPods {
     /// Oldest first.
     pub avoided: Vec<AvoidedNode>,
+    pub opinion: Option<Opinion>,
+    pub kept_from: Vec<Autoscaler>,
     pub memory: Vec<MemorySteps>,
     /// When a change was last taken back, because a pod was refused.
     pub refused_at: Option<Time>,
-    /// Whether its pods get no node affinity at all, not even against `Suspect` nodes.
+    /// Whether its pods get no node affinity at all, not even against `Suspect` nodes, and no annotation for an autoscaler.
     pub is_unsteered: bool,
 }
 
@@ -29,6 +31,15 @@ pub(super) struct Retried<'a> {
     pub cause: Cause,
     pub rule: &'a Rule,
     pub time: Time,
+}
+
+impl Retried<'_> {
+    /// Whether its retry keeps later pods off its node. A pod that has only lost a peer says nothing of that.
+    pub fn blames_node(&self) -> bool {
+        let mut outputs = self.pod.containers.iter().filter_map(|it| it.exit()?.last_lines.as_ref());
+        let is_victim = self.cause == Cause::ExitedNonZero && outputs.any(|last| last.is_of_victim);
+        !self.pod.node.is_empty() && self.rule.avoids_node(self.cause) && !is_victim
+    }
 }
 
 fn retried<'a>(each: &'a PodFacts, facts: &'a Facts, now: Time) -> Option<Retried<'a>> {
@@ -60,15 +71,25 @@ impl NextPods {
     pub fn of(facts: &Facts, now: Time) -> Self {
         let mut next_pods = facts.previous.as_ref().map_or_else(Self::default, |stored| Self {
             avoided: stored.avoided_nodes.clone(),
+            opinion: stored.memory.opinion.as_deref().cloned(),
+            kept_from: stored.keep_node.clone(),
             memory: stored.more_memory.clone(),
             refused_at: stored.memory.change_refused,
             is_unsteered: stored.memory.unsteered,
         });
+        next_pods.carry_memory_over(facts);
         let mut all: Vec<_> = facts.pods.iter().filter_map(|each| retried(each, facts, now)).collect();
         all.sort_by_key(|each| each.time);
         for each in &all {
             next_pods.avoid_node(each);
+            next_pods.ask_second_opinion(each, facts);
             next_pods.raise_memory(each, facts);
+        }
+        next_pods.compare_opinions(facts);
+        if facts.policy().keeps_nodes() {
+            next_pods.keep_nodes(facts);
+        } else {
+            next_pods.kept_from.clear();
         }
         facts.pods().for_each(|pod| next_pods.note_override(pod));
         facts.pods().filter(|pod| pod.phase == PodPhase::Succeeded).for_each(|pod| next_pods.note_success(pod));

@@ -254,7 +254,7 @@ impl Policy {
         self.rules.iter().any(|rule| rule.is_on_trial)
     }
 
-    fn rules_in_force(&self) -> impl Iterator<Item = &Rule> {
+    pub fn rules_in_force(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| !rule.is_on_trial)
     }
 
@@ -280,6 +280,15 @@ impl Policy {
 
     pub fn enlarges_pods(&self) -> bool {
         self.rules.iter().any(|rule| rule.more_memory.is_some())
+    }
+
+    pub fn keeps_nodes(&self) -> bool {
+        self.rules_in_force().any(|rule| rule.keep_node)
+    }
+
+    /// The first `moreMemory` that is in force.
+    pub fn growth(&self) -> Option<rule::Growth> {
+        self.rules_in_force().find_map(|rule| rule.more_memory)
     }
 
     pub fn has_action(&self, action: RuleAction) -> bool {

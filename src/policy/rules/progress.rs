@@ -9,6 +9,7 @@ use crate::api::{Duration, ProgressSpec, Seconds};
 pub struct ProgressTerms {
     pub timeout: Seconds,
     pub start_timeout: Option<Seconds>,
+    pub min_timeout: Option<Seconds>,
     pub pattern: Option<Regex>,
     pub stop_pattern: Option<Regex>,
 }
@@ -24,13 +25,16 @@ impl ProgressTerms {
         let compile = |source: &Option<String>, field| {
             source.as_deref().map(pattern).transpose().map_err(|error| format!("spec.progress.{field}: {error}"))
         };
+        let optional = |written: &Option<Duration>, field| written.as_ref().map(|it| timeout(it, field)).transpose();
+        let timeout = timeout(&spec.timeout, "spec.progress.timeout")?;
+        let min_timeout = optional(&spec.min_timeout, "spec.progress.minTimeout")?;
+        if min_timeout >= Some(timeout) {
+            return Err("spec.progress.minTimeout: it must be shorter than timeout".into());
+        }
         Ok(Self {
-            timeout: timeout(&spec.timeout, "spec.progress.timeout")?,
-            start_timeout: spec
-                .start_timeout
-                .as_ref()
-                .map(|it| timeout(it, "spec.progress.startTimeout"))
-                .transpose()?,
+            timeout,
+            start_timeout: optional(&spec.start_timeout, "spec.progress.startTimeout")?,
+            min_timeout,
             pattern: compile(&spec.pattern, "pattern")?,
             stop_pattern: compile(&spec.stop_pattern, "stopPattern")?,
         })

@@ -28,6 +28,7 @@ pub struct Rule {
     pub id: u64,
     pub(super) is_recommended: bool,
     avoid_node: Option<bool>,
+    pub keep_node: bool,
     pub more_memory: Option<Growth>,
     pub max_retries: Option<u32>,
     pub(super) otherwise: Option<RuleAction>,
@@ -43,6 +44,7 @@ pub struct Rule {
 pub struct Growth {
     pub percent: u16,
     pub max: Quantity,
+    pub limit_only: bool,
 }
 
 impl Growth {
@@ -56,7 +58,8 @@ impl Growth {
         }
         let percent =
             u16::try_from(written.percent.unwrap_or(DEFAULT_PERCENT)).ok().filter(|it| (1..=1000).contains(it));
-        Ok(Self { percent: percent.ok_or("moreMemory.percent: it must be from 1 to 1000")?, max })
+        let percent = percent.ok_or("moreMemory.percent: it must be from 1 to 1000")?;
+        Ok(Self { percent, max, limit_only: written.limit_only == Some(true) })
     }
 }
 
@@ -128,6 +131,10 @@ impl Rule {
         if let Some(field) = rule.field_for_retry().filter(|_| rule.action != RuleAction::Retry) {
             return Err(format!("{field}: it is only for the action Retry"));
         }
+        let lacks_disrupted = |causes: &Vec<String>| causes.iter().all(|it| it != Cause::Disrupted.name());
+        if rule.keep_node == Some(true) && rule.r#match.causes.as_ref().is_some_and(lacks_disrupted) {
+            return Err("keepNode: it is for Disrupted, which match.causes lacks".into());
+        }
         let name = rule.name.clone().unwrap_or_else(|| format!("rule-{}", index + 1));
         // Streaks are stored under this digest, so its input may never change.
         let count = rule.count.map_or("None".into(), |count| format!("Some({count})"));
@@ -144,6 +151,7 @@ impl Rule {
                 .ok_or("count: it must be at least 1")?,
             is_recommended: false,
             avoid_node: rule.avoid_node,
+            keep_node: rule.keep_node == Some(true),
             more_memory: rule.more_memory.as_ref().map(|it| Growth::of(it, &rule.r#match)).transpose()?,
             max_retries: rule.max_retries.map(u32::try_from).transpose().map_err(|_| "maxRetries: it is negative")?,
             otherwise: rule.otherwise.map(|it| if it == Fallback::Fail { RuleAction::Fail } else { RuleAction::Park }),
@@ -180,6 +188,11 @@ impl Rule {
     pub fn avoids_node(&self, cause: Cause) -> bool {
         use Cause::*;
         self.avoid_node.unwrap_or(matches!(cause, NodeRejectedPod | NodeCannotStartPod | NodePressure | HardwareFault))
+    }
+
+    /// Whether it says `avoidNode: false`.
+    pub fn never_avoids_nodes(&self) -> bool {
+        self.avoid_node == Some(false)
     }
 
     fn lists(&self, cause: Cause) -> bool {

@@ -1,5 +1,6 @@
 //! What holds up a CronJob: the findings of its active runs, worst first, or else why it starts no run.
 
+mod memory_that_worked;
 mod no_success;
 mod past_runs;
 mod replaced_runs;

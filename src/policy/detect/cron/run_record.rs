@@ -1,6 +1,6 @@
 //! How a CronJob's latest runs went: its last success, and the runs that have failed or were skipped since.
 
-use super::{past_runs::PastRuns, timetable::Timetable};
+use super::{memory_that_worked, past_runs::PastRuns, timetable::Timetable};
 use crate::{
     api::{Memory, RunRecord, Seconds, Time},
     policy::{Cause, Facts, Finding, Subject},
@@ -27,6 +27,8 @@ pub fn run_record(facts: &Facts, shown: Option<&Finding>, memory: &Memory, now: 
     let mut runs = Runs::default();
     add_skipped(&mut runs, facts, shown, memory, now);
     add_failed(&mut runs, facts, shown, memory);
+    runs.record.more_memory = memory_that_worked::of(facts, memory, now);
+    runs.sentences.extend(runs.record.more_memory.iter().map(memory_that_worked::sentence));
     Some(runs)
 }
 

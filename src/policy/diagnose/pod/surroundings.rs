@@ -18,7 +18,9 @@ const SAME_MOMENT: Seconds = 120;
 /// A probe's last failure is followed by the grace period, which is 30 s by default.
 const AFTER_PROBE: Seconds = 45;
 /// NVIDIA's codes for the application's own errors.
-const APPLICATION_XIDS: [&str; 3] = ["13", "31", "43"];
+const APPLICATION_XIDS: [u32; 3] = [13, 31, 43];
+/// Those that come of a broken device, but also of a program that is killed or that misuses it.
+const AMBIGUOUS_XIDS: [u32; 3] = [45, 68, 109];
 /// Istio's check that its network plugin has seen the pod, and how that fails.
 const ISTIO_CHECK: (&str, i32) = ("istio-validation", 126);
 /// The webhook may have read a log that has since gone.
@@ -165,12 +167,21 @@ fn unhealthy_device_at(exit: &Exit) -> Option<&Note> {
     exit.unhealthy_device.as_deref().filter(|fault| !is_the_applications(fault))
 }
 
-fn is_the_applications(fault: &Note) -> bool {
+fn xid_of(fault: &Note) -> Option<u32> {
     let message = fault.message.to_lowercase();
-    let xid = message
-        .split_once("xid")
-        .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).find(|it| !it.is_empty()));
-    xid.is_some_and(|xid| APPLICATION_XIDS.contains(&xid))
+    let (_, rest) = message.split_once("xid")?;
+    // The kernel's own line has the device's address first.
+    let rest = rest.strip_prefix(" (pci:").and_then(|rest| rest.split_once(')')).map_or(rest, |(_, rest)| rest);
+    rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+}
+
+fn is_the_applications(fault: &Note) -> bool {
+    xid_of(fault).is_some_and(|xid| APPLICATION_XIDS.contains(&xid))
+}
+
+/// Whether a program could bring it about on a healthy node.
+pub fn may_be_the_applications(fault: &Note) -> bool {
+    is_the_applications(fault) || xid_of(fault).is_some_and(|xid| AMBIGUOUS_XIDS.contains(&xid))
 }
 
 fn is_fatal_probe(event: &Event, finding: &Finding, exit: &Exit) -> bool {

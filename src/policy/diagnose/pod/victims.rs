@@ -3,7 +3,7 @@
 use super::failed::failed_pod;
 use crate::{
     api::{Seconds, Text},
-    policy::{Facts, Finding},
+    policy::{Facts, Finding, culprit},
     records::PodPhase,
 };
 
@@ -24,10 +24,10 @@ pub fn is_victim(failure: &Finding) -> bool {
 }
 
 /// The failure of a peer that explains this one.
-pub fn culprit(failure: &Finding, facts: &Facts) -> Option<Finding> {
+pub fn first_to_fail(failure: &Finding, facts: &Facts) -> Option<Finding> {
     let (victim, error) = failure.pod.as_ref().zip(loss_of_peer(failure))?;
     // A peer that fails after a timeout is a result of that timeout, and cannot be its cause.
-    let around = failure.since - BEFORE..=failure.since + if error.contains("timeout") { 0 } else { AFTER };
+    let around = failure.since - BEFORE..=failure.since + if culprit::is_timeout(error) { 0 } else { AFTER };
     let peers = facts.pods.iter().filter(|each| {
         let pod = &each.pod;
         let is_victim_too =

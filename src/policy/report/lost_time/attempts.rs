@@ -90,7 +90,7 @@ fn restarted_run<'a>(pod: &'a Pod, facts: &Facts) -> Option<(Attempt<'a>, Blame)
 fn own_failure(each: &PodFacts, facts: &Facts) -> Option<Blame> {
     let failure =
         diagnose::failed_pod(each, facts.policy()).filter(|it| it.doubt.is_none() || each.pod.has_retry_mark())?;
-    let at_fault = diagnose::culprit(&failure, facts).unwrap_or(failure);
+    let at_fault = diagnose::first_to_fail(&failure, facts).unwrap_or(failure);
     Some((at_fault.cause.into(), at_fault.pod.map(|pod| pod.node.clone()).unwrap_or_default()))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::*;
 use crate::policy::{
     self,
-    progress::{Activity, Reading},
+    progress::{Activity, Hang, Reading},
 };
 
 fn world_with(rule: Value) -> World {
@@ -28,12 +28,17 @@ fn start_pods(world: &mut World, owner: &Value) {
 }
 
 fn reads(world: &mut World, workload: &Value, activity: Activity) {
-    world.reading = Some(Reading { id: policy::watch(&world.facts(workload)).unwrap().id, activity });
+    world.reading =
+        Some(Reading { id: policy::watch(&world.facts(workload)).unwrap().id, activity, longest_gap: None });
 }
 
 fn hang(world: &mut World, workload: &Value, had_progress: bool) {
     let since = world.wait(600).now;
-    reads(world, workload, Activity::Hung { since, after: 600, had_progress, pod: "a".into() });
+    reads(
+        world,
+        workload,
+        Activity::Hung(Hang { since, after: 600, had_progress, pod: "a".into(), ..Hang::default() }),
+    );
 }
 
 fn pod(name: &str) -> crate::records::Key {

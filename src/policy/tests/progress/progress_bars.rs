@@ -44,7 +44,7 @@ fn hangs_at(progress: Value, mut pieces: Vec<Piece>) -> Option<i64> {
         while let [look] = &tracker.next_looks(&watch)[..] {
             tracker.take(&watch, look, Ok(tail(&pieces, look.lines, *now)));
         }
-        matches!(tracker.end(&watch, now * 1000, START).activity, Activity::Hung { .. })
+        matches!(tracker.end(&watch, now * 1000, START).activity, Activity::Hung(_))
     })
 }
 

@@ -85,7 +85,7 @@ impl Scene {
                 looks_taken += looks.len();
                 looks.iter().for_each(|it| tracker.take(&watch, it, self.tail(&it.run.pod.name, it.lines, now / 1000)));
             }
-            if matches!(tracker.end(&watch, now, START).activity, Activity::Hung { .. }) == (changes.len() % 2 == 0) {
+            if matches!(tracker.end(&watch, now, START).activity, Activity::Hung(_)) == (changes.len() % 2 == 0) {
                 changes.push(now / 1000);
             }
         }

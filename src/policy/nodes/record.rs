@@ -1,0 +1,66 @@
+//! A node's record: the faults that are held against it for four weeks. It only makes workloads prefer other nodes.
+
+use super::evidence::{self, NodeFacts};
+use crate::{
+    api::{FaultEvidence, NodeFault, Seconds, Text, Time},
+    policy::{Cause, diagnose},
+    records::{Node, Trouble},
+};
+
+pub const KEPT_FOR: Seconds = 28 * 86_400;
+/// Every node of a large cluster may have a record, and each is held in memory.
+const MAX_ENTRIES: usize = 4;
+const MAX_MESSAGE_BYTES: usize = 200;
+
+/// What the node itself reports of its hardware now.
+pub fn reported_by(node: &Node) -> impl Iterator<Item = NodeFault> {
+    let of_hardware = node.troubles.iter().filter(|(trouble, _)| *trouble == Trouble::Hardware).map(|(_, note)| note);
+    of_hardware.filter(|note| !diagnose::may_be_the_applications(note)).map(|note| NodeFault {
+        time: note.time,
+        cause: Cause::HardwareFault.into(),
+        evidence: Some(FaultEvidence::NodeCondition),
+        namespace: Text::EMPTY,
+        workload: Text::EMPTY,
+        message: format!("{}: {}", note.reason, note.message).trim_end_matches([':', ' ']).into(),
+    })
+}
+
+/// The entries that were `kept`, with the faults of the last hour and what the node reports. Oldest first.
+pub(super) fn of(
+    facts: &NodeFacts,
+    kept: Vec<NodeFault>,
+    recent: &[NodeFault],
+    forgiven: Time,
+    now: Time,
+) -> Vec<NodeFault> {
+    let reported = facts.node.iter().flat_map(|node| reported_by(node)).filter(|fault| fault.time > forgiven);
+    let mut all: Vec<_> = kept.into_iter().chain(recent.iter().cloned()).chain(reported).collect();
+    all.retain(|fault| now < fault.time + KEPT_FOR);
+    all.sort_by_key(|fault| std::cmp::Reverse((fault.time, fault.evidence, fault.workload.clone())));
+    let mut record: Vec<NodeFault> = Vec::new();
+    for fault in all {
+        // So a namespace can push out no other's entry by repeating itself.
+        let is_alike =
+            |later: &NodeFault| later.namespace == fault.namespace && is_by_node(later) == is_by_node(&fault);
+        if !record.iter().any(is_alike) {
+            let message = Text::from(&*Text::abridge(&fault.message, MAX_MESSAGE_BYTES));
+            record.push(NodeFault { message, ..fault });
+        }
+    }
+    while record.len() > MAX_ENTRIES {
+        let oldest_of_tenants = record.iter().rposition(|fault| !is_by_node(fault));
+        record.remove(oldest_of_tenants.unwrap_or(MAX_ENTRIES));
+    }
+    record.reverse();
+    record
+}
+
+fn is_by_node(fault: &NodeFault) -> bool {
+    fault.evidence >= Some(FaultEvidence::NodeCondition)
+}
+
+/// What the kubelet or the node has said counts alone. What a tenant could stage counts only beside another namespace's.
+pub(super) fn counted(record: &[NodeFault]) -> impl DoubleEndedIterator<Item = &NodeFault> {
+    let is_alone = evidence::is_of_one_namespace(record.iter().filter(|fault| !is_by_node(fault)));
+    record.iter().filter(move |fault| is_by_node(fault) || !is_alone)
+}
