@@ -2176,6 +2176,11 @@ spec:
                     cause:
                       description: The pod's cause.
                       type: string
+                    cleared:
+                      description: 'Of a condition of the node''s own: when it was
+                        seen to have ended. It stays on record for 28 days from then.'
+                      format: date-time
+                      type: string
                     evidence:
                       description: 'Why it is laid to the node: the kubelet''s `Rejection`,
                         a `NodeCondition`, a failed `StartUp`, the container''s own
@@ -2271,6 +2276,11 @@ spec:
                   properties:
                     cause:
                       description: The pod's cause.
+                      type: string
+                    cleared:
+                      description: 'Of a condition of the node''s own: when it was
+                        seen to have ended. It stays on record for 28 days from then.'
+                      format: date-time
                       type: string
                     evidence:
                       description: 'Why it is laid to the node: the kubelet''s `Rejection`,

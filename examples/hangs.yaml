@@ -7,6 +7,7 @@ spec:
   mode: Enforce
   progress:
     timeout: 30m
+    minTimeout: 2m    # a job with a steady rhythm is reported after this long
     startTimeout: 2h
     pattern: 'step \d+'
     stopPattern: saving final model

@@ -77,6 +77,9 @@ pub struct NodeGuardStatus {
 pub struct NodeFault {
     /// When the pod failed or was first blocked, or when the condition began.
     pub time: Time,
+    /// Of a condition of the node's own: when it was seen to have ended. It stays on record for 28 days from then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<Time>,
     /// The pod's cause.
     pub cause: Text,
     /// Why it is laid to the node: the kubelet's `Rejection`, a `NodeCondition`, a failed `StartUp`, the container's own `Output`, or a retry that `SucceededElsewhere`.

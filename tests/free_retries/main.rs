@@ -10,6 +10,7 @@ mod hold_ends;
 mod holds;
 mod jobs;
 mod kubeflow;
+mod never_twice;
 mod outages;
 mod pipelines;
 mod restarts;

@@ -13,7 +13,7 @@ const WORK: Duration = Duration::from_secs(3);
 /// Longer than the Job controller's second back-off, which runs from the creation of a rejected pod.
 const LATE: Duration = Duration::from_secs(22);
 /// In seconds. The test plays its kubelets in rounds, and either twin may just miss one.
-const ONE_ROUND: i64 = 3;
+pub const ONE_ROUND: i64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Faults {
@@ -66,12 +66,12 @@ impl Case {
     }
 }
 
-fn forbid_affinity(space: &Space) {
+/// Refuses the pods labelled `plain` for which the expression is false, as it is for one with this patch.
+pub fn admit_only(space: &Space, expression: &str, refused: Value) {
     let admission = |kind, spec| object("admissionregistration.k8s.io/v1", kind, "plain", json!({"spec": spec}));
     let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
     let constraints = json!({"resourceRules": [pods], "objectSelector": {"matchLabels": {"plain": "true"}}});
-    let policy =
-        json!({"matchConstraints": constraints, "validations": [{"expression": "!has(object.spec.affinity)"}]});
+    let policy = json!({"matchConstraints": constraints, "validations": [{"expression": expression}]});
     let binding = json!({"policyName": "plain", "validationActions": ["Deny"]});
     let all = [
         admission("ValidatingAdmissionPolicy", policy),
@@ -79,7 +79,7 @@ fn forbid_affinity(space: &Space) {
         object("scheduling.k8s.io/v1", "PriorityClass", "urgent", json!({"value": 1000})),
     ];
     space.kubectl("create -f -", &json!({"apiVersion": "v1", "kind": "List", "items": all}).to_string()).unwrap();
-    let steered = json!({"metadata": {"labels": {"plain": "true"}}, "spec": {"affinity": {"nodeAffinity": {}}}});
+    let steered = merged(json!({"metadata": {"labels": {"plain": "true"}}}), refused);
     let pod = object("v1", "Pod", "probe", merged(template(json!({})), steered));
     until_eq(|| space.try_create(&pod, "?dryRun=All").is_err(), true);
 }
@@ -149,7 +149,7 @@ fn what_we_add_to_a_pod_costs_no_time_no_deadline_and_no_bystander() {
     let _scheduler = Scheduler::start(&cluster);
     let [ours, plain, neighbours] = ["ours", "plain", "neighbours"].map(|name| cluster.space(name));
     ours.policy(enforce(json!({})));
-    forbid_affinity(&ours);
+    admit_only(&ours, "!has(object.spec.affinity)", json!({"spec": {"affinity": {"nodeAffinity": {}}}}));
     for space in [&ours, &plain] {
         in_parallel(cases.len(), |at| add_nodes(&neighbours, &format!("{}-{at}", space.name), cases[at]));
     }

@@ -38,6 +38,7 @@ fn hangs_are_seen_healthy_jobs_are_spared_and_output_is_kept() {
     let mut operator = install.start("");
     operator.await_leading();
     hangs_are_seen(&cluster);
+    a_hang_is_reported_early_with_its_culprit(&cluster);
     a_gang_is_restarted_once(&cluster);
     output_is_kept(&cluster, &operator);
 
@@ -109,6 +110,17 @@ fn hangs_are_seen(cluster: &Cluster) {
     picky.await_verdict(&noisy, "Stuck/NoProgress");
     plain.await_verdict(&silent, "Running");
     until(|| plain.events(&silent), |events| events.contains(&"Recovered".into()));
+}
+
+fn a_hang_is_reported_early_with_its_culprit(cluster: &Cluster) {
+    let space = space(cluster, "early", json!({"timeout": "30m", "minTimeout": "10s"}), "Fail");
+    let script = "for i in $(seq $((25 - JOB_COMPLETION_INDEX / 2))); do echo step $i; sleep 1; done; exec sleep 9999";
+    let three = json!({"parallelism": 3, "completions": 3, "template": {"spec": {"subdomain": "ranks"}}});
+    let gang = run(&space, "gang", script, merged(pair(), three));
+    let guard = space.await_verdict(&gang, "Stuck/NoProgress");
+    assert!(text(&guard["culprit"]["pod"]).starts_with("gang-2-"), "{guard}");
+    assert_eq!(guard["decision"]["outcome"], "Skipped");
+    space.delete(&gang);
 }
 
 fn a_gang_is_restarted_once(cluster: &Cluster) {

@@ -4,7 +4,7 @@ use std::{net::TcpListener, sync::Arc};
 
 use axum::{Router, extract::Path, http::Uri, routing::get};
 use axum_server::tls_rustls::RustlsConfig;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{RUNTIME, Space, machine};
 
@@ -29,8 +29,8 @@ pub fn serve_tls(router: Router) -> (u16, String) {
 }
 
 impl Space<'_> {
-    /// Adds a Node with this namespace's name, whose kubelet has `log_of` each pod's name.
-    pub fn serve_logs(&self, log_of: impl Fn(&str) -> String + Send + Sync + 'static) {
+    /// Adds a Node with this namespace's name, whose kubelet has `log_of` each pod's name. Returns it.
+    pub fn serve_logs(&self, log_of: impl Fn(&str) -> String + Send + Sync + 'static) -> Value {
         let log_of = Arc::new(log_of);
         let answer = move |Path((_, pod, _)): Path<(String, String, String)>, uri: Uri| {
             let number = |name| uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok());
@@ -44,6 +44,6 @@ impl Space<'_> {
         let (port, _) = serve_tls(Router::new().route("/containerLogs/{namespace}/{pod}/{container}", get(answer)));
         let addresses = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
         let status = json!({"addresses": addresses, "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}});
-        self.create(machine(&self.name, 8, json!({"status": status})));
+        self.create(machine(&self.name, 8, json!({"status": status})))
     }
 }

@@ -2019,6 +2019,10 @@ spec:
                     cause:
                       description: The pod's cause.
                       type: string
+                    cleared:
+                      description: "Of a condition of the node's own: when it was seen to have ended. It stays on record for 28 days from then."
+                      format: date-time
+                      type: string
                     evidence:
                       description: "Why it is laid to the node: the kubelet's `Rejection`, a `NodeCondition`, a failed `StartUp`, the container's own `Output`, or a retry that `SucceededElsewhere`."
                       enum:
@@ -2106,6 +2110,10 @@ spec:
                   properties:
                     cause:
                       description: The pod's cause.
+                      type: string
+                    cleared:
+                      description: "Of a condition of the node's own: when it was seen to have ended. It stays on record for 28 days from then."
+                      format: date-time
                       type: string
                     evidence:
                       description: "Why it is laid to the node: the kubelet's `Rejection`, a `NodeCondition`, a failed `StartUp`, the container's own `Output`, or a retry that `SucceededElsewhere`."

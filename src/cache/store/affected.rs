@@ -157,9 +157,8 @@ impl Store {
         let guard = Key::cluster_scoped(Kind::NODE_GUARD, name);
         let held_until = |record: Option<&Record>| record?.as_::<Node>()?.quarantined_until();
         let is_another = differs(old, new, |it: &Arc<Node>| it.meta.uid.clone()) && self.record(&guard).is_some();
-        let has_new_trouble = trouble(old).1 != trouble(new).1
-            && new.and_then(Record::as_::<Node>).is_some_and(|node| node.trouble(Trouble::Hardware).is_some());
-        if is_another || has_new_trouble || held_until(old) != held_until(new) {
+        let of_hardware = |record: Option<&Record>| Some(record?.as_::<Node>()?.trouble(Trouble::Hardware)?.clone());
+        if is_another || of_hardware(old) != of_hardware(new) || held_until(old) != held_until(new) {
             keys.push(guard);
         }
         keys

@@ -186,7 +186,11 @@ fn of_hang(hang: &Hang, watch: &Watch, facts: &Facts) -> Finding {
     sentences.extend(hang.culprit.as_ref().map(Culprit::sentence));
     let name = hang.culprit.as_ref().map_or(&hang.pod, |culprit| &culprit.pod);
     let annotation = names::PROGRESS_TIMEOUT;
-    sentences.push(format!("Look into pod \"{name}\", or if it is only slow, set the annotation {annotation}"));
+    let place = match hang.culprit.is_none() && watch.runs.iter().any(|run| run.pod.name != *name) {
+        true => "its pods, of which none stands out".into(),
+        false => format!("pod \"{name}\""),
+    };
+    sentences.push(format!("Look into {place}, or if it is only slow, set the annotation {annotation}"));
     Finding {
         pod: facts.pods().find(|it| it.name() == name && it.is_live()).cloned(),
         not_before: hang.since,

@@ -67,7 +67,7 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
         last = last.map(|it| Quarantine { until: it.until.min(now), ..it });
     }
     let record = record_of(facts, reports, &verdict, is_released, forgiven, now);
-    let last_fault = record::counted(&record).next_back().cloned();
+    let last_fault = record::counted(&record).last().cloned();
     let why_not_held = match (&facts.node, &needed) {
         _ if held_until.is_some() || !facts.may_quarantine || !verdict.is_suspect() => None,
         (_, Some(need)) => Some(format!("{} cannot run without it", need.by)),
@@ -87,9 +87,7 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
     };
 
     let ends = verdict.faults.iter().flat_map(|fault| [fault.time + SAME_OUTAGE, fault.time + WINDOW]);
-    // A condition that has outlasted a release must stay forgiven.
-    let on_record = record.iter().cloned().chain(facts.node.iter().flat_map(|node| record::reported_by(node)));
-    let ends = ends.chain(on_record.map(|fault| fault.time + record::KEPT_FOR));
+    let ends = ends.chain(record.iter().filter_map(record::end_of));
     let ends = ends.chain([forgiven + WINDOW]).chain(last.map(remembered_until)).chain(taint);
     let next_change = ends.filter(|end| *end > now).min();
     let status = NodeGuardStatus {
@@ -107,7 +105,9 @@ pub fn decide(facts: &NodeFacts, reports: &Reports, now: Time) -> NodeDecision {
         faults: verdict.faults,
     };
     let poll = (verdict.workloads >= ENOUGH || held_until.is_some()).then(|| now + poll_interval(facts));
-    let is_wanted = next_change.is_some() || held_until.is_some();
+    // Also after a release, or its condition would be taken for a new one.
+    let reports_a_fault = facts.node.as_ref().is_some_and(|node| record::reported_by(node).next().is_some());
+    let is_wanted = next_change.is_some() || held_until.is_some() || reports_a_fault;
     NodeDecision {
         status: is_wanted.then_some(status),
         taint,
@@ -133,12 +133,13 @@ fn record_of(
 
 fn with_record(message: String, verdict: &Verdict, record: &[NodeFault], phase: NodePhase) -> String {
     let is_all_past = verdict.faults.is_empty() && !record.is_empty() && phase == NodePhase::Watched;
-    let of_record = match record::counted(record).next_back() {
-        Some(last) => {
-            let until = last.time + record::KEPT_FOR;
+    let lasts_longest = record::counted(record).max_by_key(|it| (record::end_of(it).is_none(), record::end_of(it)));
+    let of_record = match lasts_longest {
+        Some(fault) => {
+            let until = record::end_of(fault).map_or("28 days after its condition ends".into(), |end| end.to_string());
             format!(
                 "It has {} on its record until {until}, so workloads of several pods prefer other nodes",
-                last.cause
+                fault.cause
             )
         }
         None if is_all_past => "Its record has only what one namespace could have brought about".into(),

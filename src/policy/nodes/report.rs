@@ -78,6 +78,7 @@ fn name_of(facts: &Facts) -> Text {
 fn fault(finding: &Finding, evidence: Option<FaultEvidence>, facts: &Facts, now: Time) -> NodeFault {
     NodeFault {
         time: finding.since.min(now),
+        cleared: None,
         cause: finding.cause.into(),
         evidence,
         namespace: facts.workload.meta.key.namespace.clone(),

@@ -11,8 +11,10 @@ const AVOIDED_FOR: Seconds = 3600;
 const MAX_AVOIDED: usize = 10;
 
 impl NextPods {
-    pub(super) fn avoid_node(&mut self, retried: &Retried) {
-        if retried.blames_node() {
+    pub(super) fn avoid_node(&mut self, retried: &Retried, facts: &Facts) {
+        // Of several pods that have hung, any one may have the retry's mark.
+        let is_any_one = retried.cause == Cause::NoProgress && facts.workload.pods_at_once() > 1;
+        if retried.blames_node() && !is_any_one {
             self.avoid_node_of(retried.pod, retried.cause, retried.time);
         }
     }

@@ -81,7 +81,7 @@ impl NextPods {
         let mut all: Vec<_> = facts.pods.iter().filter_map(|each| retried(each, facts, now)).collect();
         all.sort_by_key(|each| each.time);
         for each in &all {
-            next_pods.avoid_node(each);
+            next_pods.avoid_node(each, facts);
             next_pods.ask_second_opinion(each, facts);
             next_pods.raise_memory(each, facts);
         }

@@ -14,7 +14,7 @@ fn world_with(rule: Value) -> World {
     world
 }
 
-fn gang_of_two(rule: Value) -> (World, Value) {
+pub(super) fn gang_of_two(rule: Value) -> (World, Value) {
     let mut world = world_with(rule);
     let job = world.add(merged(job("train", json!({"parallelism": 2})), json!({"status": {"startTime": START}})));
     start_pods(&mut world, &job);

@@ -1,5 +1,6 @@
 //! Signs of progress, and `NoProgress`.
 
+mod early;
 mod hangs;
 mod helper_containers;
 mod progress_bars;

@@ -17,20 +17,20 @@ const TIMEOUT: Millis = 100_000;
 
 /// What a pod logs: a line every so often, from one time to another, in seconds.
 #[derive(Clone, Debug)]
-struct Writes(usize, &'static str, std::ops::Range<i64>, usize);
+pub(super) struct Writes(pub usize, pub &'static str, pub std::ops::Range<i64>, pub usize);
 
 #[derive(Clone, Debug, Default)]
-struct Scene {
-    progress: Value,
-    writes: Vec<Writes>,
-    unreachable: std::ops::Range<i64>,
-    rotated_at: Option<i64>,
+pub(super) struct Scene {
+    pub progress: Value,
+    pub writes: Vec<Writes>,
+    pub unreachable: std::ops::Range<i64>,
+    pub rotated_at: Option<i64>,
     /// The runtime goes on writing to the file that was rotated away.
-    stays_empty: bool,
+    pub stays_empty: bool,
     /// From when the nodes' clocks are wrong, and by how much.
-    skew: (i64, i64),
-    new_leader_at: Option<i64>,
-    annotation: Option<&'static str>,
+    pub skew: (i64, i64),
+    pub new_leader_at: Option<i64>,
+    pub annotation: Option<&'static str>,
 }
 
 impl Scene {
@@ -73,7 +73,7 @@ impl Scene {
     }
 
     /// Each change to or from `Hung` with its time, and how many looks there were.
-    fn play(&self, seconds: i64) -> (Vec<i64>, usize) {
+    pub fn play(&self, seconds: i64) -> (Vec<i64>, usize) {
         let (watch, mut tracker, mut changes, mut looks_taken) = (self.watch(), Tracker::default(), Vec::new(), 0);
         let mut new_leader_at = self.new_leader_at;
         for now in (0..seconds * 1000).step_by(watch.interval() as usize) {
@@ -93,7 +93,7 @@ impl Scene {
     }
 }
 
-fn steps(pod: usize, during: std::ops::Range<i64>) -> Writes {
+pub(super) fn steps(pod: usize, during: std::ops::Range<i64>) -> Writes {
     Writes(pod, "step 1", during, 1)
 }
 

@@ -9,17 +9,17 @@ use crate::{
     records::{Kind, Pod},
 };
 
-fn sized(request: &str, limit: Option<&str>) -> Value {
+pub(super) fn sized(request: &str, limit: Option<&str>) -> Value {
     json!({"template": template(json!({"resources": {"requests": {"memory": request}, "limits": {"memory": limit}}}))})
 }
 
-fn memory_of(pod: &Value) -> String {
+pub(super) fn memory_of(pod: &Value) -> String {
     let resources = &pod["spec"]["containers"][0]["resources"];
     format!("{}/{}", text(&resources["requests"]["memory"]), text(&resources["limits"]["memory"]))
 }
 
 /// Makes a pod that runs out of memory, through both webhooks. Returns its size, and whether it was retried for free.
-fn attempt(world: &mut World, job: &Value) -> (String, bool) {
+pub(super) fn attempt(world: &mut World, job: &Value) -> (String, bool) {
     let name = format!("pod-{}", world.wait(1).now.0);
     let metadata = json!({"name": name, "finalizers": ["batch.kubernetes.io/job-tracking"]});
     let rest = json!({"metadata": metadata, "spec": {"nodeName": "node"}, "status": running()});
