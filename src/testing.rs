@@ -172,6 +172,13 @@ impl World {
             panic!("a pass with nothing new changed the guard: {changes}");
         }
         assert_eq!(again.events, []);
+        if decision.is_uneventful() {
+            assert_eq!(
+                (again.actions.len(), again.requeue_at),
+                (0, decision.requeue_at),
+                "the operator skips this pass"
+            );
+        }
         decision
     }
 

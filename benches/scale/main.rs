@@ -1,12 +1,13 @@
 //! `cargo bench [-- SECTION... SIZE...]`: what the release build costs on a real control plane.
 //!
 //! The sections are `jobs`, `pods`, `burst`, `dump`, `progress`, `cluster`, `unschedulable`, `drain`, `rejected`,
-//! `drained` and `bystander`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
+//! `drained`, `bystander` and `gang`, and the sizes are numbers of Jobs. `docs/performance.md` has the method.
 
 mod cluster;
 mod drain;
 mod dump;
 mod etcd;
+mod gang;
 mod jobs;
 mod mass_failure;
 mod pods;
@@ -47,6 +48,7 @@ fn main() {
         ("rejected", mass_failure::rejected_at_once),
         ("drained", mass_failure::drained),
         ("bystander", mass_failure::bystander),
+        ("gang", gang::restart),
     ];
     let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
     let sizes: Vec<usize> = arguments.iter().filter_map(|argument| argument.parse().ok()).collect();

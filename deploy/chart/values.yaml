@@ -1,5 +1,5 @@
 image:
-  # Build it from the Dockerfile, and push it to a registry of yours.
+  # A release's chart names that release's image. For the chart in the source, build one from the Dockerfile.
   repository: jobwarden
   # Empty: the chart's appVersion.
   tag: ""

@@ -27,8 +27,9 @@ impl Text {
     }
 
     fn new(raw: &str, is_unwanted: fn(char) -> bool, limit: usize) -> Self {
-        // Nearly all text is printable ASCII, which is far quicker to tell.
-        let is_clean = raw.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !raw.contains(is_unwanted);
+        // Nearly all text is printable ASCII. With no early exit, many bytes are checked at once.
+        let is_clean =
+            raw.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~')) || !raw.contains(is_unwanted);
         let clean: Cow<str> = if is_clean { raw.into() } else { raw.replace(is_unwanted, " ").into() };
         let text = Self::abridge(clean.trim(), limit);
         Self((!text.is_empty()).then(|| ArcIntern::from_ref(&*text)))

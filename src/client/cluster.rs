@@ -6,10 +6,10 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use kube::{
     Api, Client, Resource,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, PatchParams, PostParams, Preconditions},
-    core::{DynamicResourceScope, TypeMeta},
+    core::{DynamicResourceScope, ListMeta, TypeMeta},
     runtime::watcher,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
@@ -200,6 +200,20 @@ impl Cluster {
 
     /// For our own kinds. It fails if the object is no longer the one that `meta` describes.
     pub async fn replace_status(&self, meta: &Meta, status: &impl Serialize) -> Result<Record, Error> {
+        self.record(meta.key.kind, self.client.request(self.status_request(meta, status)?)).await
+    }
+
+    /// The same for a caller that keeps what it has sent, which saves parsing that again. Returns the new version.
+    pub async fn replace_known_status(&self, meta: &Meta, status: &impl Serialize) -> Result<u64, Error> {
+        #[derive(Deserialize)]
+        struct Answer {
+            metadata: ListMeta,
+        }
+        let answer: Answer = self.client.request(self.status_request(meta, status)?).await?;
+        answer.metadata.resource_version.and_then(|text| text.parse().ok()).ok_or_else(|| Error::stale(&meta.key))
+    }
+
+    fn status_request(&self, meta: &Meta, status: &impl Serialize) -> Result<http::Request<Vec<u8>>, Error> {
         /// The server ignores the spec of a status write, and a policy's may be one that we cannot read.
         #[derive(Serialize)]
         struct WithoutSpec<S> {
@@ -219,8 +233,9 @@ impl Cluster {
             },
             status,
         };
-        let api = self.api(key.kind, &key.scope());
-        self.record(key.kind, api.replace_subresource("status", &key.name, &post_params(), &object)).await
+        let request = kube::core::Request::new(self.collection(key.kind, &key.scope()));
+        let request = request.replace_subresource("status", &key.name, &post_params(), serde_json::to_vec(&object)?);
+        Ok(request.map_err(kube::Error::BuildRequest)?)
     }
 
     /// It fails if the object is no longer at the version that `meta` describes.

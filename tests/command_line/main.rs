@@ -2,6 +2,7 @@
 
 mod declarations;
 mod input;
+mod manual;
 mod printing;
 #[path = "../support/mod.rs"]
 mod support;

@@ -9,6 +9,7 @@ mod memory;
 mod recovery;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 
 use std::{
     process::{Child, Command},

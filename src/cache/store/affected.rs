@@ -207,7 +207,9 @@ impl Store {
         workloads.push(self.workload_of(guard).unwrap_or(key.clone()));
         workloads.dedup();
         workloads.extend(guard.workload_deleted().map(|_| key.clone()));
-        let mut affected = with_priority(Priority::Normal, workloads.into_iter().flat_map(|key| self.around(key)));
+        let is_news = |workload: &Key| !self.guards_being_written.contains(workload) || workload.guard() != *key;
+        let workloads = workloads.into_iter().flat_map(|key| self.around(key));
+        let mut affected = with_priority(Priority::Normal, workloads.filter(is_news));
         if let Some(status) = &guard.status {
             let policy = self.policies_in(&key.scope()).into_iter().find(|policy| policy.label == status.policy);
             affected.extend(with_priority(Priority::Bulk, policy.map(|policy| policy.meta.key.clone())));

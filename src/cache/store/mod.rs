@@ -119,6 +119,8 @@ pub struct Store {
     /// The same, after a Node or a `NodeGuard` has.
     pub(super) bad_nodes: OnceLock<Arc<BadNodes>>,
     guards: GuardIndex,
+    /// The workloads that are not reconciled for a change to their guards, since that is our own write.
+    pub(super) guards_being_written: BTreeSet<Key>,
     pub(super) backlog: Backlog,
     pub(super) departed: Departed,
     /// The workloads that their declarations cannot read.

@@ -2,6 +2,7 @@
 
 pub mod feed;
 pub mod health;
+mod own_write;
 pub mod reflector;
 mod rereading;
 pub mod supervisor;

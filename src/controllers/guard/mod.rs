@@ -151,12 +151,15 @@ async fn store(decision: &Decision, facts: &Facts, guard: Option<&Guard>, contex
         events::send(&facts.workload, event, context).await;
     }
     let metadata = GuardMetadata::wanted(facts, guard, &context.labels_not_copied);
+    let needs_no_more = is_new && decision.is_uneventful();
+    let mut own_write = needs_no_more.then(|| context.cache.own_write(&facts.workload.meta.key));
     let meta = match guard {
         Some(guard) => object::update_metadata(guard, || facts.workload.new_guard(), &metadata, context).await?,
         None => object::create(&facts.workload.new_guard(), &metadata, context).await?,
     };
     if is_new {
         let stored = object::store_status(meta, &decision.status, context).await?;
+        own_write.iter_mut().for_each(|write| write.version = Some(stored.meta().version));
         // A guard that is made anew counts again what its predecessor may have.
         if !facts.lacks_a_guard(clock::now()) && !facts.workload.labels.are_of_a_drill() {
             context.metrics.count_changes(facts.previous.as_deref(), &stored);

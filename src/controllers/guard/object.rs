@@ -68,7 +68,15 @@ pub async fn update_metadata(
 
 /// Returns the guard as it was stored.
 pub async fn store_status(meta: Meta, status: &GuardStatus, context: &Context) -> Result<Record, Error> {
-    match context.cluster.replace_status(&meta, status).await {
+    let known = context.cache.store().get::<Guard>(&meta.key).filter(|it| it.meta.version == meta.version).cloned();
+    let written = match known {
+        Some(known) => context.cluster.replace_known_status(&meta, status).await.map(|version| {
+            let (meta, status) = (Meta { version, ..known.meta.clone() }, Some(status.clone().compact().into()));
+            Guard { meta, status, ..Guard::clone(&known) }.into()
+        }),
+        None => context.cluster.replace_status(&meta, status).await,
+    };
+    match written {
         Ok(record) => {
             context.cache.updated(record.clone());
             Ok(record)

@@ -42,6 +42,16 @@ pub struct Decision {
     pub requeue_at: Option<Time>,
 }
 
+impl Decision {
+    /// Whether nothing can follow from storing its status, as for a workload that has never had any trouble.
+    pub fn is_uneventful(&self) -> bool {
+        let GuardStatus { history, notices, decision, more_memory, avoided_nodes, runs, .. } = &self.status;
+        let has_no_story = history.is_empty() && notices.is_empty() && decision.is_none() && runs.is_none();
+        let changes_no_pod = more_memory.is_empty() && avoided_nodes.is_empty();
+        has_no_story && changes_no_pod && self.actions.is_empty() && self.before_status.is_empty()
+    }
+}
+
 pub fn report(facts: &Facts, tally: Tally, findings: Findings, plan: Plan, now: Time) -> Decision {
     let mut next_pods = findings.next_pods.clone();
     if plan.gives_up_avoidance {
