@@ -14,7 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -32,7 +32,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: jobwarden/templates/webhooks.yaml
 # jobwarden fills it. Made here, so that jobwarden needs no right to create Secrets.
@@ -44,7 +44,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: jobwarden/templates/crds.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -3662,7 +3662,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
@@ -3686,7 +3686,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
@@ -3715,7 +3715,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {jobwarden.dev/aggregate-to-jobwarden: "true"}
@@ -3728,7 +3728,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
@@ -3741,7 +3741,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
@@ -3769,7 +3769,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [jobwarden.dev], resources: [jobguards, jobpolicies, runnerpools], verbs: [get, list, watch]}
@@ -3782,7 +3782,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - {apiGroups: [jobwarden.dev], resources: [runnerpools, runnerpools/scale], verbs: [get, create, update, patch, delete]}
@@ -3795,7 +3795,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - {apiGroups: [jobwarden.dev], resources: [jobpolicies], verbs: [create, update, patch, delete]}
@@ -3808,7 +3808,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-cluster}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3821,7 +3821,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-observe}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3834,7 +3834,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-declared-kinds}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3847,7 +3847,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-probe}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3860,7 +3860,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobwarden-act}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3874,7 +3874,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [jobwarden], verbs: [get, update]}
@@ -3889,7 +3889,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobwarden}
 subjects:
   - {kind: ServiceAccount, name: jobwarden, namespace: jobwarden}
@@ -3903,7 +3903,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: jobwarden
@@ -3921,7 +3921,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -3935,7 +3935,7 @@ spec:
       labels:
         app.kubernetes.io/instance: jobwarden
         app.kubernetes.io/name: jobwarden
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: jobwarden
       securityContext:
@@ -3943,7 +3943,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: jobwarden
-          image: "jobwarden:0.1.0"
+          image: "jobwarden:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -3992,7 +3992,7 @@ metadata:
   labels:
     app.kubernetes.io/name: jobwarden
     app.kubernetes.io/instance: jobwarden
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - admissionReviewVersions:
     - v1

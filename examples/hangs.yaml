@@ -5,6 +5,7 @@ metadata: {name: hangs}
 spec:
   selector: {matchLabels: {team: ml}}
   mode: Enforce
+  priority: 10
   progress:
     timeout: 30m
     minTimeout: 2m    # a job with a steady rhythm is reported after this long

@@ -6,6 +6,7 @@ spec:
   selector: {matchLabels: {schedule: nightly}}
   kinds: [CronJob]
   mode: Enforce
+  priority: 10
   includeRecommended: true
   rules:
     - name: three-in-a-row

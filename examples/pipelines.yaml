@@ -6,6 +6,7 @@ metadata:
   name: repeatable-pipelines
 spec:
   mode: Enforce
+  priority: 10
   selector:
     matchLabels: {example.com/repeatable: "true"}
   rules:

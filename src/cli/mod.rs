@@ -51,7 +51,7 @@ enum Command {
                             covered, 2 if it could not run or was interrupted."
     )]
     Drill(drill::Options),
-    /// Release a workload or a pool that is parked in Outdated, or a node that is Suspect or Quarantined
+    /// Release a workload or a pool that is parked in Outdated, or a node that has faults on record
     Release(release::Options),
     /// Run the operator
     Run(operator::Options),
@@ -90,10 +90,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut out = std::io::BufWriter::new(output::Stdout);
     // Two threads keep a webhook call from waiting behind a long list, and more would only cost memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(std::env::var("THREADS").map_or(2, |it| it.len()))
-        .enable_all()
-        .build();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(dispatch(cli, &mut out)));
     result.and_then(|code| Ok(out.flush().map(|()| code)?)).unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));

@@ -26,8 +26,14 @@ const WHILE_UNSEEN: Duration = Duration::from_secs(5);
 /// Takes in what a workload shows of its nodes.
 pub fn note(facts: &Facts, now: Time, context: &Context) {
     let report = Report::of(facts, now);
+    let cleared: Vec<_> = {
+        let store = context.cache.store();
+        let guard_of = |node| store.get::<GuardOfNode>(&Key::cluster_scoped(Kind::NODE_GUARD, node));
+        let clears = |(node, time): &(_, &Time)| guard_of(*node).is_some_and(|it| nodes::is_refuted_by(it, **time));
+        report.last_successes.iter().filter(clears).map(|(node, _)| node.clone()).collect()
+    };
     let changed = context.reports.lock().add(report, now);
-    for node in changed {
+    for node in changed.into_iter().chain(cleared) {
         context.queues.of(Kind::NODE_GUARD).add(Key::cluster_scoped(Kind::NODE_GUARD, &node), Priority::Normal);
     }
 }

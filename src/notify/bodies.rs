@@ -161,9 +161,8 @@ fn guard(receiver: &Receiver, item: &Item) -> Value {
     let stored = item.guard.status.as_deref().cloned().unwrap_or_default();
     let mut status = GuardStatus { notices: vec![notice], memory: Default::default(), ..stored };
     if !receiver.include_output {
-        (status.message, status.output, status.output_source) = (item.notice.message.clone(), None, None);
-        status.history.clear();
-        status.conditions.iter_mut().for_each(|condition| condition.message = Text::EMPTY);
+        remove_output(&mut status);
+        status.message = item.notice.message.clone();
     }
     let mut guard = json!(JobGuard { status: Some(status), ..item.workload.new_guard() });
     guard["metadata"]["labels"] =
@@ -171,9 +170,27 @@ fn guard(receiver: &Receiver, item: &Item) -> Value {
     guard
 }
 
+fn remove_output(status: &mut GuardStatus) {
+    (status.message, status.output, status.output_source) = (Text::EMPTY, None, None);
+    status.culprit.iter_mut().for_each(|culprit| culprit.lines.clear());
+    status.history.clear();
+    status.conditions.iter_mut().for_each(|condition| condition.message = Text::EMPTY);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_field_that_quotes_a_container_is_left() {
+        let (time, line) = (Time(1), json!({"pod": "a", "text": "hunter2"}));
+        let culprit = json!({"pod": "a", "node": "n", "time": time, "cause": "NoProgress", "evidence": "WentSilentFirst", "lines": [line]});
+        let history = [json!({"time": time, "cause": "ExitedNonZero", "message": "hunter2"})];
+        let status = json!({"phase": "Failed", "message": "hunter2", "output": "hunter2", "culprit": culprit, "history": history});
+        let mut status = serde_json::from_value(status).unwrap();
+        remove_output(&mut status);
+        assert!(status.culprit.is_some() && !json!(status).to_string().contains("hunter2"));
+    }
 
     #[test]
     fn a_job_s_text_cannot_mention_anyone_or_make_a_link() {

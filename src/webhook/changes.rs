@@ -19,8 +19,8 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 /// The most that a preference can have.
 const WEIGHT: u32 = 100;
-/// The scheduler scales the sum of a node's weights, so alone this counts as much. Beside a newer fault it counts less.
-const WEIGHT_OF_RECORD: u32 = 50;
+/// The scheduler scales the sum of a node's weights, so alone this counts as much. Any other preference outweighs it.
+const WEIGHT_OF_RECORD: u32 = 1;
 const WANTED: &str = "wanted";
 const DUE: &str = "due";
 

@@ -87,7 +87,10 @@ impl Story {
 
     fn job(self, name: &str) -> Value {
         let flaky = json!({"key": "metadata.name", "operator": "In", "values": [format!("{name}-flaky")]});
-        let affinity = json!({"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": {"matchFields": [flaky]}}]}});
+        // That would outweigh a record, so there it prefers both, and the scheduler the larger.
+        let either = json!({"matchExpressions": [{"key": "for", "operator": "Exists"}]});
+        let preference = if self.has_record() { either } else { json!({"matchFields": [flaky]}) };
+        let affinity = json!({"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": preference}]}});
         let class = (self == OnRecordAndFull).then_some("urgent");
         let pod =
             json!({"nodeSelector": {"for": name}, "affinity": affinity, "priorityClassName": class, "subdomain": "x"});
@@ -109,7 +112,7 @@ impl Story {
     }
 
     fn add_nodes(self, name: &str, neighbours: &Space, kubelet: &Value) {
-        for (role, cpus) in [("flaky", if self == HungRank { 1 } else { 2 }), ("other", 3)] {
+        for (role, cpus) in [("flaky", if self == HungRank { 1 } else { 64 }), ("other", 3)] {
             let status = json!({"addresses": kubelet["addresses"], "daemonEndpoints": kubelet["daemonEndpoints"]});
             let node = machine(
                 &format!("{name}-{role}"),

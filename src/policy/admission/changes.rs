@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{Autoscaler, AvoidedNode, Text, Time},
+    api::{Autoscaler, AvoidedNode, Class, Text, Time},
     policy::{
         Cause, Facts, act,
         retry::{Capacity, NextPods, Room, memory_limit, more_memory},
@@ -60,6 +60,14 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     let can_wait = !is_under_karpenter && facts.family().all(|member| member.deadline.is_none());
     let avoids_all = can_wait && act::is_last_chance(pod, facts);
     let in_force = || next_pods.avoided.iter().filter(|it| (avoids_all || !it.lifted) && !was_replaced(it));
+    // Its peers have to follow it, and even a preference could send it where they have no room. That risk is taken
+    // only for a node that has been seen to fail this very workload.
+    if demands.is_placed_with_others || follows_a_leader(pod, facts) {
+        let has_failed_it =
+            |it: &&AvoidedNode| Cause::named(&it.cause).is_some_and(|it| it.class() == Class::Infrastructure);
+        let avoided = in_force().filter(has_failed_it).map(|it| it.name.clone()).collect();
+        return Changes { avoided, kept_from, sizes, ..Changes::default() };
+    }
     let avoided: Vec<_> = in_force().map(|it| it.name.clone()).collect();
     if is_under_karpenter {
         // Older Karpenters launch no node for a pod that even prefers one by name, so no others are avoided.
@@ -83,6 +91,10 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
 
 fn on_record(pod: &Pod, demands: &Demands, facts: &Facts) -> Vec<Text> {
     let room = Room::new(pod, facts);
+    // A claim that is bound to the first pod's node or zone may tie its peers to that too.
+    if !room.is_all_known(demands) {
+        return Vec::new();
+    }
     let could_go_there = |node: &&Arc<Node>| room.capacity(demands, &[node]) > Capacity::NoPod;
     facts.nodes_on_record().iter().filter(could_go_there).take(MAX_ON_RECORD).map(|it| it.name().clone()).collect()
 }
@@ -106,12 +118,16 @@ fn is_under_karpenter(demands: &Demands, facts: &Facts) -> bool {
     labels.any(|label| label.starts_with("karpenter.")) || facts.needs.nodes.has_karpenters
 }
 
+/// Whether JobSet keeps its Job's pods to the rack or the zone that the first of them goes to.
+fn follows_a_leader(pod: &Pod, facts: &Facts) -> bool {
+    let member = facts.owner_of(pod).and_then(|owner| owner.job_terms.as_ref()?.member.as_ref());
+    member.is_some_and(|member| member.has_exclusive_placement)
+}
+
 /// Whether the other nodes could hold as much of the workload as all of them could, and we can undo a mistake.
 fn can_do_without(avoided: &[Text], pod: &Pod, demands: &Demands, facts: &Facts) -> bool {
-    let member = facts.owner_of(pod).and_then(|owner| owner.job_terms.as_ref()?.member.as_ref());
-    let follows_a_leader = member.is_some_and(|member| member.has_exclusive_placement);
     let room = Room::new(pod, facts);
-    if follows_a_leader || !room.is_all_known(demands) || !act::can_withdraw(pod, facts) {
+    if !room.is_all_known(demands) || !act::can_withdraw(pod, facts) {
         return false;
     }
     let is_avoided = |node: &Node| avoided.contains(node.name());

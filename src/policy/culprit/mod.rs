@@ -100,9 +100,13 @@ fn printed_no_timeout(logs: &[RankLog]) -> Option<Found<'_>> {
 /// A driver, a launcher or a parameter server takes no part in a collective, and so prints no timeout either.
 fn is_a_rank(log: &RankLog, logs: &[RankLog]) -> bool {
     let shape = |log: &RankLog| log.steps.last().map(|step| step.position.shape);
-    let is_alike =
-        |other: &RankLog| other.member.role == log.member.role || shape(log).is_some() && shape(other) == shape(log);
-    log.member.role.eq_ignore_ascii_case("master") || peers(log, logs).any(is_alike)
+    if peers(log, logs).all(|other| !other.steps.is_empty()) {
+        return peers(log, logs).any(|other| shape(other) == shape(log));
+    }
+    let role = &log.member.role;
+    let has_a_ranks_role = role.eq_ignore_ascii_case("master") || peers(log, logs).any(|it| it.member.role == *role);
+    let prints_alike = peers(log, logs).any(|other| !other.shapes.is_disjoint(&log.shapes));
+    has_a_ranks_role && (log.shapes.is_empty() || !log.steps.is_empty() || prints_alike)
 }
 
 /// All print the same steps, and it alone lacks the last.

@@ -1,6 +1,6 @@
 //! What the end of one pod's log says of how far its ranks have got.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
@@ -83,12 +83,14 @@ pub(super) struct Sequence {
     pub line: String,
 }
 
-/// All but `steps` and `last_line` is from after its last step, since what came before was survived.
+/// All but `steps`, `shapes` and `last_line` is from after its last step, since what came before was survived.
 #[derive(Debug)]
 pub struct RankLog {
     pub(super) member: Member,
     /// The latest, oldest first.
     pub(super) steps: Vec<Step>,
+    /// Of all its lines.
+    pub(super) shapes: BTreeSet<u64>,
     pub(super) timeout: Option<String>,
     pub(super) peer_left: Option<String>,
     pub(super) is_between_two: bool,
@@ -116,6 +118,7 @@ impl RankLog {
         Self {
             member,
             steps: steps.into_iter().map(|at| step(&shown[at], lines[at].millis())).collect(),
+            shapes: shown.iter().filter(|line| !line.is_empty()).map(|line| log::shape_of(line)).collect(),
             timeout: first(&TIMEOUT),
             peer_left: first(&PEER_LEFT),
             is_between_two: first(&BETWEEN_TWO).is_some(),

@@ -202,6 +202,9 @@ fn of_hang(hang: &Hang, watch: &Watch, facts: &Facts) -> Finding {
 /// A new leader, a CronJob's guard and the command line have only the guard's word for it.
 fn as_stored(watch: &Watch, facts: &Facts) -> Option<Finding> {
     let stored = facts.previous.as_ref().filter(|guard| guard.cause == Cause::NoProgress.name())?;
+    if stored.memory.early_hang && watch.min_timeout.is_none() {
+        return None;
+    }
     let since =
         stored.since.filter(|since| newest_pod(facts) < *since && watch.runs.iter().all(|it| it.started < *since))?;
     let pod = stored.memory.clocks.first().and_then(|clock| facts.pods().find(|it| *it.name() == clock.pod)).cloned();

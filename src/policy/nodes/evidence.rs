@@ -42,8 +42,7 @@ impl NodeFacts {
 
     /// Whether the only evidence is that a retry succeeded elsewhere, and a pod has since succeeded on this node too.
     pub(super) fn is_refuted(&self, fault: &NodeFault, reports: &Reports) -> bool {
-        let has_a_success = self.reported(reports).is_some_and(|it| it.last_success >= fault.time);
-        fault.evidence == Some(FaultEvidence::SucceededElsewhere) && has_a_success
+        self.reported(reports).is_some_and(|it| refutes(it.last_success, fault))
     }
 
     /// The node's faults that still count: stored or newly reported, within `WINDOW`, and later than `forgiven`.
@@ -91,6 +90,15 @@ impl NodeFacts {
         let by_guards = self.other_guards.iter().filter(has_enough).map(|guard| &guard.meta.key.name);
         Some(failing_alike.into_iter().map(|(name, _)| name).chain(by_guards).collect())
     }
+}
+
+fn refutes(success: Time, fault: &NodeFault) -> bool {
+    fault.evidence == Some(FaultEvidence::SucceededElsewhere) && success >= fault.time
+}
+
+/// Whether a success on the node at this time takes a fault off its record.
+pub fn is_refuted_by(guard: &GuardOfNode, success: Time) -> bool {
+    guard.status.iter().flat_map(|status| &status.record).any(|fault| refutes(success, fault))
 }
 
 pub(super) fn is_of_one_namespace<'a>(faults: impl Iterator<Item = &'a NodeFault>) -> bool {

@@ -13,7 +13,7 @@ use crate::{
     records::GuardOfNode,
 };
 
-/// A node's verdict also rests on the others' failures and on its own successes, neither of which sets off a reconcile.
+/// A node's verdict also rests on the others' failures and on its own successes, which seldom set off a reconcile.
 const POLL: Seconds = 5;
 
 #[derive(Debug, Default)]

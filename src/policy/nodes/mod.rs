@@ -11,7 +11,7 @@ mod record;
 mod report;
 mod reports;
 
-pub use evidence::NodeFacts;
+pub use evidence::{NodeFacts, is_refuted_by};
 pub use judgement::{NodeDecision, decide};
 pub use report::Report;
 pub use reports::Reports;

@@ -68,10 +68,11 @@ pub(super) fn of(
 }
 
 fn is_by_node(fault: &NodeFault) -> bool {
-    fault.evidence >= Some(FaultEvidence::NodeCondition)
+    fault.evidence == Some(FaultEvidence::NodeCondition)
 }
 
-/// What the kubelet or the node has said counts alone. What a tenant could stage counts only beside another namespace's.
+/// What the node has said counts alone. A tenant could stage all else, even a rejection by a device plugin, so that
+/// counts only beside another namespace's.
 pub(super) fn counted(record: &[NodeFault]) -> impl Iterator<Item = &NodeFault> {
     let is_alone = evidence::is_of_one_namespace(record.iter().filter(|fault| !is_by_node(fault)));
     record.iter().filter(move |fault| is_by_node(fault) || !is_alone)

@@ -127,6 +127,10 @@ fn was_in_maintenance(node: &Node, pod: &Pod, time: Time) -> bool {
 /// The evidence that blames the node for the failure, whatever became of the workload afterwards.
 fn own_evidence(each: &PodFacts, finding: &Finding) -> Option<FaultEvidence> {
     match finding.cause {
+        // A tenant can take the devices with a pod that names the node, just after the scheduler has counted them.
+        Cause::NodeRejectedPod if each.pod.details().message.contains("number of devices unavailable") => {
+            Some(FaultEvidence::StartUp)
+        }
         Cause::NodeRejectedPod => Some(FaultEvidence::Rejection),
         Cause::NodeCannotStartPod => Some(FaultEvidence::StartUp),
         Cause::HardwareFault if diagnose::hardware_fault_of(each, finding).is_some() => {

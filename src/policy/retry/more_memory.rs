@@ -36,7 +36,13 @@ impl NextPods {
         let has_begun = !self.memory.is_empty() || facts.workload.end().is_some() || began_without;
         let is_of_template =
             cron_job.fingerprint.matches(&status.memory.template) && runs::is_of_template(facts, cron_job);
-        if has_begun || !is_of_template || !facts.enforces() || facts.is_under_kueue() && !growth.limit_only {
+        // A larger pod that has started cannot be shrunk, and may have taken the room that its peers need.
+        let is_alone = facts.workload.pods_at_once() == 1;
+        let is_harmless = match growth.limit_only {
+            true => is_alone || facts.limits.quotas.is_empty(),
+            false => is_alone && !facts.is_under_kueue(),
+        };
+        if has_begun || !is_of_template || !facts.enforces() || !is_harmless {
             return;
         }
         for steps in &record.more_memory {

@@ -5,12 +5,20 @@ use crate::{policy::nodes::Reports, records::Kind};
 
 #[test]
 fn three_workloads_make_a_node_suspect_only_for_what_is_the_nodes_doing() {
+    const TAKEN: &str =
+        "Allocate failed due to requested number of devices unavailable for a/gpu. Requested: 8, Available: 0";
     let with_reason = |reason: &str, message: &str| json!({"phase": "Failed", "reason": reason, "message": message});
     let evicted = json!({"conditions": [merged(holds("DisruptionTarget", "True", START), json!({"reason": "EvictionByEvictionAPI"}))]});
     let then_elsewhere = |status| vec![(0, status), (1, exit(0))];
     let (one, two) = (["a", "a", "a"], ["a", "a", "b"]);
     let rows = [
         ("rejections", one, vec![(0, rejected())], "Quarantined"),
+        (
+            "devices that another pod has taken",
+            one,
+            vec![(0, with_reason("UnexpectedAdmissionError", TAKEN))],
+            "Suspect",
+        ),
         ("exits in one namespace that succeed elsewhere", one, then_elsewhere(exit(1)), "Suspect"),
         ("the same in two", two, then_elsewhere(exit(1)), "Quarantined"),
         ("hardware errors in two namespaces", two, vec![(0, ecc_error())], "Quarantined"),

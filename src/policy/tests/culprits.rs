@@ -102,7 +102,9 @@ fn a_pod_is_named_only_if_it_stands_alone() {
         ("one is far behind", vec![up_to(40), up_to(40), up_to(34)], "none"),
         ("its output is buffered", vec![up_to(40), up_to(40), in_one_flush], "none"),
         ("Gloo's timeouts", vec![then(GLOO), up_to(40), then(CLOSED)], "1 PrintedNoTimeout"),
-        ("a barrier", vec![then(barrier), then(barrier), String::new()], "2 PrintedNoTimeout"),
+        ("a barrier", vec![then(barrier), then(barrier), up_to(40)], "2 PrintedNoTimeout"),
+        ("a coordinator beside ranks that step", vec![String::new(), then(GLOO), then(GLOO)], "none"),
+        ("one that prints other things", vec!["etcd: ready".into(), then(GLOO), traceback(GLOO)], "none"),
         ("all time out", vec![then(GLOO); 3], "none"),
         ("two do not", vec![then(GLOO), then(GLOO), up_to(40), up_to(39)], "none"),
         ("a pair with one timeout", vec![then(GLOO), up_to(40)], "none"),
@@ -120,7 +122,7 @@ fn a_pod_is_named_only_if_it_stands_alone() {
     for (name, logs, expected) in rows {
         assert_eq!(named(&logs), expected, "{name}");
     }
-    let logs = ["listening".into(), then(GLOO), then(GLOO)];
+    let logs = [String::new(), traceback(GLOO), traceback(GLOO)];
     let by_role = ["driver", "Master"].map(|role| in_words(among_roles(&logs, &[role])));
     assert_eq!(by_role, ["none", "0 PrintedNoTimeout"]);
 }

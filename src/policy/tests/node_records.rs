@@ -1,7 +1,10 @@
 //! What stays on a node's record, for how long, and whose pods then prefer other nodes.
 
 use super::{fleet::*, *};
-use crate::{policy::nodes::Reports, records::Kind};
+use crate::{
+    policy::nodes::{self, Reports},
+    records::Kind,
+};
 
 const DAY: i64 = 86_400;
 
@@ -29,8 +32,9 @@ fn only_what_no_one_tenant_can_bring_about_counts_and_it_lasts_28_days() {
         }
         fleet.world.wait(-DAY);
     }
-    let rows: [(&str, fn(&mut Fleet), bool); 10] = [
-        ("a rejection", |it| it.reject(0, 1), true),
+    let rows: [(&str, fn(&mut Fleet), bool); 11] = [
+        ("one namespace's pods are rejected", |it| fail_in(it, &["a"; 2], rejected()), false),
+        ("two namespaces' are", |it| fail_in(it, &["a", "b"], rejected()), true),
         ("a condition that hit no workload", |it| report(it, 0, "GpuMemWatch", "True", "double-bit error"), true),
         ("an Xid of the hardware", |it| report(it, 0, "SysLogsXIDError", "True", "Xid (PCI:0000:13:00): 79"), true),
         ("an Xid of a program", |it| report(it, 0, "SysLogsXIDError", "True", "Xid (PCI:0000:3b:00): 31"), false),
@@ -61,7 +65,7 @@ fn only_what_no_one_tenant_can_bring_about_counts_and_it_lasts_28_days() {
 #[test]
 fn it_ends_with_a_release_or_another_node_and_not_with_a_quarantine() {
     let mut fleet = Fleet::of(10);
-    fleet.reject(0, 3);
+    ["a", "b", "c"].into_iter().for_each(|namespace| fleet.run(namespace, json!({}), &[(0, rejected())]));
     let held_for = fleet.held_for(0);
     fleet.world.wait(held_for);
     assert_eq!((fleet.phase(0), is_on_record(&mut fleet, 0)), ("Watched".into(), true));
@@ -86,10 +90,21 @@ fn it_ends_with_a_release_or_another_node_and_not_with_a_quarantine() {
 }
 
 #[test]
+fn a_success_on_the_node_clears_what_rested_on_there_being_none_also_days_later() {
+    let mut fleet = Fleet::of(10);
+    ["a", "b"].into_iter().for_each(|namespace| fleet.run(namespace, json!({}), &[(0, exit(1)), (1, exit(0))]));
+    assert!(is_on_record(&mut fleet, 0));
+    let guard = read(&fleet.world.wait(DAY).objects[&Fleet::key(Kind::NODE_GUARD, 0)]);
+    assert!(nodes::is_refuted_by(&guard, fleet.world.now), "the success has to set off a reconcile");
+    fleet.run("c", json!({}), &[(0, exit(0))]);
+    assert!(!is_on_record(&mut fleet, 0));
+}
+
+#[test]
 fn an_outage_of_many_nodes_leaves_no_record_and_no_tenant_pushes_out_the_nodes_own_word() {
     let mut fleet = Fleet::of(10);
     for node in 0..5 {
-        fleet.reject(node, 1);
+        ["a", "b"].into_iter().for_each(|namespace| fleet.run(namespace, json!({}), &[(node, rejected())]));
         fleet.judge(node);
     }
     fleet.world.wait(120);
@@ -111,6 +126,7 @@ fn an_outage_of_many_nodes_leaves_no_record_and_no_tenant_pushes_out_the_nodes_o
 #[test]
 fn only_a_workload_of_several_pods_prefers_other_nodes_and_none_is_required_to() {
     let pair = |pod| merged(on_one_cpu(pod), json!({"parallelism": 2}));
+    let together = json!({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "rack", "labelSelector": {}}]}}});
     let karpenters = json!({"metadata": {"labels": {"karpenter.sh/nodepool": "gpu"}}});
     let rows = [
         ("a pair", "Enforce", pair(json!({})), json!({}), "preferred"),
@@ -119,6 +135,7 @@ fn only_a_workload_of_several_pods_prefers_other_nodes_and_none_is_required_to()
         ("in Audit", "Audit", pair(json!({})), json!({}), ""),
         ("one that the node does not suit", "Enforce", pair(json!({"nodeSelector": {"a": "b"}})), json!({}), ""),
         ("one that names its node", "Enforce", pair(json!({"nodeName": "n0"})), json!({}), ""),
+        ("one whose pods have to be together", "Enforce", pair(together), json!({}), ""),
         ("under Karpenter", "Enforce", pair(json!({})), karpenters, ""),
     ];
     for (name, mode, spec, other_node, expected) in rows {

@@ -32,5 +32,7 @@ pub fn of(facts: &Facts, memory: &Memory, now: Time) -> Vec<MemorySteps> {
 
 pub fn sentence(steps: &MemorySteps) -> String {
     let MemorySteps { container, worked, .. } = steps;
-    format!("Its runs start with a memory limit of {worked} for container \"{container}\", so put that in its manifest")
+    format!(
+        "A run has succeeded with a memory limit of {worked} for container \"{container}\", so put that in its manifest"
+    )
 }

@@ -93,6 +93,9 @@ fn an_early_report_reaches_the_owner_and_every_rule_waits_for_the_timeout() {
         world.wait(400).reading = None;
         assert_eq!(outcome(&world.decide(&job)), "Skipped", "{action}, under a new leader");
         assert_eq!(policy::watch(&world.facts(&job)).unwrap().longest_gap, 20);
+        let mut told = world.clone();
+        told.edit(&key_of(&job), json!({"metadata": {"annotations": {"jobwarden.dev/progress-timeout": "1h"}}}));
+        assert_eq!(told.verdict(&job), "Running", "its owner has said that it is only slow");
         read(world.wait(100), 600, false);
         let due = world.decide(&job);
         assert_eq!((due.actions.len(), due.status.notices.len()), (1, 1), "{action}");

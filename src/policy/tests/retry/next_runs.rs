@@ -11,8 +11,13 @@ fn rule(more_memory: Value) -> Value {
 
 /// A CronJob whose only run ran out of 1Gi, ended with this code at 1536Mi, and was deleted.
 fn after_one_run(code: i32) -> (World, Value) {
+    after_one_run_of(code, json!({}))
+}
+
+fn after_one_run_of(code: i32, spec: Value) -> (World, Value) {
     let mut world = World::new([enforce(more_memory("9Gi"))]);
-    let nightly = world.add(cron_job("nightly", json!({"jobTemplate": {"spec": sized("1Gi", Some("1Gi"))}})));
+    let nightly =
+        world.add(cron_job("nightly", json!({"jobTemplate": {"spec": merged(sized("1Gi", Some("1Gi")), spec)}})));
     let run = world.add(run_of(&nightly, "first"));
     world.decide(&nightly);
     assert_eq!(attempt(&mut world, &run), ("1Gi/1Gi".into(), true));
@@ -61,7 +66,7 @@ fn the_next_run_starts_at_the_size_that_worked_until_the_template_or_the_policy_
 #[test]
 fn it_goes_on_from_there_and_the_cron_jobs_guard_says_so() {
     let (mut world, nightly) = after_one_run(0);
-    assert!(world.decide(&nightly).status.message.contains("start with a memory limit of 1536Mi"));
+    assert!(world.decide(&nightly).status.message.contains("succeeded with a memory limit of 1536Mi"));
     let run = next_run(&mut world, &nightly);
     assert_eq!(attempt(&mut world, &run), ("1536Mi/1536Mi".into(), true));
     assert_eq!(memory_of(&world.next_pod(&run)), "2304Mi/2304Mi");
@@ -79,6 +84,20 @@ fn a_size_that_was_only_carried_over_keeps_no_run_waiting() {
     assert_eq!(attempt(&mut world, &run), ("1Gi/1Gi".into(), true));
     world.decide(&run);
     assert_eq!(memory_of(&world.next_pod(&run)), "1536Mi/1536Mi", "it has been shown to need that again");
+}
+
+#[test]
+fn a_run_of_several_pods_starts_larger_only_where_that_takes_no_room() {
+    let quota = object("v1", "ResourceQuota", "team", json!({"spec": {"hard": {"limits.memory": "9Gi"}}}));
+    for (limit_only, quota, expected) in
+        [(false, None, "1Gi/1Gi"), (true, None, "1Gi/1536Mi"), (true, Some(quota), "1Gi/1Gi")]
+    {
+        let (mut world, nightly) = after_one_run_of(0, json!({"parallelism": 2, "completions": 2}));
+        world.add(enforce(rule(json!({"max": "9Gi", "limitOnly": limit_only}))));
+        quota.into_iter().for_each(|quota| drop(world.add(quota)));
+        let run = next_run(&mut world, &nightly);
+        assert_eq!(memory_of(&world.next_pod(&run)), expected);
+    }
 }
 
 #[test]
