@@ -44,7 +44,8 @@ pub fn restart(count: usize) {
     let as_operator = "--as system:serviceaccount:operators:operator --as-group system:masters";
     let line = format!("patch pytorchjob/train --subresource status --type merge -p {verdict} {as_operator}");
     assert!(space.kubectl(&line, "").is_err(), "the verdict was not held");
-    let is_over = |job: &Value| job["metadata"]["annotations"]["jobwarden.dev/hold-ended"].is_string();
+    let is_over =
+        |job: &Value| text(&job["metadata"]["annotations"]["jobwarden.dev/restarted-pods"]).contains("\"cleared\":\"");
     wait_beyond(PATIENCE, "the old pods to be gone", || space.get(&job), is_over);
     in_parallel(count, |at| drop(until(|| space.try_create(&pod(&space, &job, at), ""), Result::is_ok)));
     let (ours, cpu) = (started.elapsed().as_secs_f64(), cpu_seconds(operator.child.id()) - before);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Cause, Finding};
 use crate::{
     api::{Parked, PodRestart, RestartMark, Revision, StoppedBy, Text},
-    records::{Admission, Meta, Pod},
+    records::{Admission, Kind, Meta, Pod},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -133,6 +133,15 @@ impl Action {
     pub(super) fn resting_on(mut self, cause: Cause) -> Self {
         self.why.evidence = Some(Evidence { cause, pod: self.replaced_pod().cloned() });
         self
+    }
+
+    /// Whether both are one step of stopping pods, so that neither has to wait for the other.
+    pub fn is_same_step_as(&self, other: &Self) -> bool {
+        match (&self.write, &other.write) {
+            (Write::Expire(_), Write::Expire(_)) | (Write::LetGo(_), Write::LetGo(_)) => true,
+            (Write::Stop(one), Write::Stop(other)) => one.key.kind == Kind::POD && other.key.kind == Kind::POD,
+            _ => false,
+        }
     }
 
     pub fn is_started_by_rule(&self) -> bool {

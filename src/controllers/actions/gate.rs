@@ -4,6 +4,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
 use tracing::{info, warn};
 
 use crate::{
@@ -19,6 +20,8 @@ use crate::{
     },
     records::{Key, Kind, Node},
 };
+
+const WRITES_AT_ONCE: usize = 16;
 
 /// Why not all the actions were taken.
 pub enum Held {
@@ -38,39 +41,54 @@ impl Held {
     }
 }
 
-/// Takes the actions in order, until one is held.
+/// Takes the actions in order, until one is held. The same step for many pods is taken for several at once, but the
+/// last of those only after all the others.
 pub async fn take_all(actions: &[Action], facts: &Facts, context: &Context) -> Result<Option<Held>, Error> {
-    let workload = &facts.workload.meta;
-    for action in actions {
-        let now = Instant::now();
-        if action.needs_place_in_rate_limit(facts)
-            && let Err(delay) = context.limiter.take(&workload.key, now)
-        {
-            return Ok(Some(Held::ByRateLimit(delay)));
-        }
-        // Only what certainly had no effect gives its place back.
-        let give_back = || context.limiter.give_back(&workload.key, now);
-        confirm(action, facts, context).await.inspect_err(|_| give_back())?;
-        match actions::take(action, facts, context).await {
-            Ok(what) => {
-                context.attempts.note(workload, action.attempt(None, facts, clock::now()));
-                log(&what, facts);
-            }
-            Err(error) if error.is_refusal() => {
-                give_back();
-                warn!(namespace = %workload.key.namespace, workload = %workload.key, %error, "the API server refused {}", action.why.purpose);
-                context.attempts.note(workload, action.attempt(Some(&error.to_string()), facts, clock::now()));
-                return Ok(Some(Held::ByRefusal));
-            }
-            Err(error) => {
-                if error.code().is_some_and(|code| code < 500) {
-                    give_back();
-                }
-                return Err(error);
+    let groups = actions.chunk_by(Action::is_same_step_as).flat_map(|group| {
+        let (others, last) = group.split_at(group.len() - 1);
+        [others, last]
+    });
+    for group in groups.collect::<Vec<_>>() {
+        let writes: Vec<_> = group.iter().map(|action| take(action, facts, context)).collect();
+        let mut writes = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE);
+        while let Some(written) = writes.next().await {
+            if let Some(held) = written? {
+                return Ok(Some(held));
             }
         }
     }
     Ok(None)
+}
+
+async fn take(action: &Action, facts: &Facts, context: &Context) -> Result<Option<Held>, Error> {
+    let (workload, now) = (&facts.workload.meta, Instant::now());
+    if action.needs_place_in_rate_limit(facts)
+        && let Err(delay) = context.limiter.take(&workload.key, now)
+    {
+        return Ok(Some(Held::ByRateLimit(delay)));
+    }
+    // Only what certainly had no effect gives its place back.
+    let give_back = || context.limiter.give_back(&workload.key, now);
+    confirm(action, facts, context).await.inspect_err(|_| give_back())?;
+    match actions::take(action, facts, context).await {
+        Ok(what) => {
+            context.attempts.note(workload, action.attempt(None, facts, clock::now()));
+            log(&what, facts);
+            Ok(None)
+        }
+        Err(error) if error.is_refusal() => {
+            give_back();
+            warn!(namespace = %workload.key.namespace, workload = %workload.key, %error, "the API server refused {}", action.why.purpose);
+            context.attempts.note(workload, action.attempt(Some(&error.to_string()), facts, clock::now()));
+            Ok(Some(Held::ByRefusal))
+        }
+        Err(error) => {
+            if error.code().is_some_and(|code| code < 500) {
+                give_back();
+            }
+            Err(error)
+        }
+    }
 }
 
 fn log(what: &str, facts: &Facts) {

@@ -15,7 +15,9 @@ use crate::{
 };
 
 /// Each write triggers another reconcile, which takes the next batch.
-const MAX_WRITES_PER_RECONCILE: usize = 200;
+const MAX_WRITES_PER_RECONCILE: usize = 2000;
+/// The hold lasts only while deletions keep coming.
+const PODS_PER_BATCH: usize = 100;
 
 /// Whether the webhooks can keep its operator from seeing a pod that we stop as a failure.
 pub fn can_hold(owner: &Workload, facts: &Facts) -> bool {
@@ -65,11 +67,10 @@ fn next_steps(owner: &Workload, mark: &PodRestart, facts: &Facts, now: Time) -> 
         actions.extend(tracked.map(|pod| Write::LetGo((*pod).clone()).follow_up("to keep a pod from being charged")));
     }
     if actions.is_empty() {
-        for pod in old {
-            if owner.job_terms.is_none() && could_yet_succeed(pod) {
-                actions.push(Write::Expire(pod.clone()).follow_up("to stop a pod"));
-            }
-            actions.extend((!pod.meta.is_deleting()).then(|| Action::stop(&pod.meta)));
+        for batch in old.chunks(PODS_PER_BATCH) {
+            let running = batch.iter().filter(|pod| owner.job_terms.is_none() && could_yet_succeed(pod));
+            actions.extend(running.map(|pod| Write::Expire((*pod).clone()).follow_up("to stop a pod")));
+            actions.extend(batch.iter().filter(|pod| !pod.meta.is_deleting()).map(|pod| Action::stop(&pod.meta)));
         }
     }
     actions.truncate(MAX_WRITES_PER_RECONCILE);
