@@ -63,6 +63,9 @@ pub fn shape(spec: &Value) -> PodShape {
         priority_class: spec["priorityClassName"].text(),
         has_deadline: spec["activeDeadlineSeconds"].is_number(),
         is_pinned: !spec["nodeName"].str().is_empty(),
+        follows_a_pod: !spec["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+            .items()
+            .is_empty(),
         cross_namespace_affinity: terms
             .any(|term| !term["namespaces"].items().is_empty() || !term["namespaceSelector"].is_null()),
     }

@@ -19,6 +19,8 @@ pub struct PodShape {
     pub priority_class: Text,
     pub has_deadline: bool,
     pub cross_namespace_affinity: bool,
+    /// Whether a required pod affinity sends it wherever another pod has gone.
+    pub follows_a_pod: bool,
     /// Whether it names its node, and so passes no scheduler.
     pub is_pinned: bool,
 }

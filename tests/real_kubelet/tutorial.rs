@@ -10,7 +10,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The registry ends with the cluster.
 fn publish(cluster: &Cluster, release: &Path, home: &Path) -> Child {
     let settings = json!({
-        "version": "0.1", "log": {"level": "fatal", "accesslog": {"disabled": true}},
+        "version": "0.1", "log": {"level": "error", "accesslog": {"disabled": true}},
         "storage": {"filesystem": {"rootdirectory": home.join("registry")}}, "http": {"addr": REGISTRY},
     });
     fs::write(home.join("registry.yaml"), settings.to_string()).unwrap();
@@ -44,7 +44,7 @@ fn a_new_user_gets_from_the_archive_to_a_drill_that_passes() {
     let page = fs::read_to_string("docs/tutorial.md").unwrap();
     let mut printed = String::new();
     for block in page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0) {
-        // The reader is told to give it a minute.
+        // The reader is told to wait.
         let output = if block.contains("# exits 1") { until(|| run(block), Result::is_ok) } else { run(block) };
         printed += &output.unwrap_or_else(|error| panic!("{block}{error}"));
     }

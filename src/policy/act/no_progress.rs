@@ -10,10 +10,10 @@ use super::{gate::Withheld, plan::Plan, restart_pods, retry::restart_gang};
 use crate::{
     api::{Memory, RestartMark, Seconds, Time, Truth},
     policy::{
-        Action, Cause, Facts, RuleMatch, Write,
+        Action, Cause, Facts, RuleMatch, Write, diagnose,
         retry::{self, budget, gang, method},
     },
-    records::{Pod, PodPhase},
+    records::Pod,
 };
 
 const MAX_IDLE_RESTARTS: u32 = 3;
@@ -83,7 +83,7 @@ fn check_suspension(facts: &Facts) -> Result<(), Withheld> {
     if facts.is_under_kueue() {
         return Err(Withheld::because(format!("a {kind} is restarted by suspending it, which Kueue would undo")));
     }
-    if facts.pods().any(|pod| pod.phase == PodPhase::Succeeded) {
+    if facts.succeeded_pods().any(|pod| !diagnose::was_cut_short(pod)) {
         return Err(Withheld::because("some of its work has succeeded, and would be done again"));
     }
     Ok(())

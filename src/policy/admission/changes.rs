@@ -62,7 +62,7 @@ pub fn changes_to(pod: &Pod, footprint: &Footprint, facts: &Facts, now: Time) ->
     let in_force = || next_pods.avoided.iter().filter(|it| (avoids_all || !it.lifted) && !was_replaced(it));
     // Its peers have to follow it, and even a preference could send it where they have no room. That risk is taken
     // only for a node that has been seen to fail this very workload.
-    if demands.is_placed_with_others || follows_a_leader(pod, facts) {
+    if demands.is_placed_with_others || is_followed(pod, facts) {
         let has_failed_it =
             |it: &&AvoidedNode| Cause::named(&it.cause).is_some_and(|it| it.class() == Class::Infrastructure);
         let avoided = in_force().filter(has_failed_it).map(|it| it.name.clone()).collect();
@@ -118,10 +118,11 @@ fn is_under_karpenter(demands: &Demands, facts: &Facts) -> bool {
     labels.any(|label| label.starts_with("karpenter.")) || facts.needs.nodes.has_karpenters
 }
 
-/// Whether JobSet keeps its Job's pods to the rack or the zone that the first of them goes to.
-fn follows_a_leader(pod: &Pod, facts: &Facts) -> bool {
+/// Whether its peers may have to join it: by a pod affinity of any role's, or by JobSet's exclusive placement.
+fn is_followed(pod: &Pod, facts: &Facts) -> bool {
     let member = facts.owner_of(pod).and_then(|owner| owner.job_terms.as_ref()?.member.as_ref());
     member.is_some_and(|member| member.has_exclusive_placement)
+        || facts.pod_sets().iter().any(|set| set.shape.follows_a_pod)
 }
 
 /// Whether the other nodes could hold as much of the workload as all of them could, and we can undo a mistake.

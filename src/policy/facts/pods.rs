@@ -1,5 +1,7 @@
 //! Whether a workload has the pods that it should have.
 
+use std::sync::Arc;
+
 use super::Facts;
 use crate::records::{Kind, Pod, PodPhase, PodSource, Workload};
 
@@ -19,6 +21,17 @@ impl Facts {
         self.family()
             .map(|workload| &**workload)
             .filter(|workload| workload.kind() == Kind::JOB && is_at_work(workload))
+    }
+
+    /// Those that have succeeded, but for ones whose gang has since been restarted and does their work again.
+    pub fn succeeded_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        let restarts = self.restarting_gang().map_or(0, |(_, terms)| terms.restarts);
+        let attempt_of = |pod: &Pod| {
+            let job = self.owner_of(pod).filter(|job| pod.meta.belongs_to(&job.meta))?;
+            Some(job.job_terms.as_ref()?.member.as_ref()?.attempt)
+        };
+        let succeeded = self.pods().filter(|pod| pod.phase == PodPhase::Succeeded);
+        succeeded.filter(move |pod| restarts == 0 || attempt_of(pod) == Some(restarts))
     }
 
     /// How many pods the workload and its children should have and do not.

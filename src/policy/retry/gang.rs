@@ -75,8 +75,8 @@ pub fn is_left_to_its_gang(job: &Workload, facts: &Facts) -> bool {
 
 /// An author who allows no restart never asked for finished work to be done again.
 fn may_repeat_its_work(terms: &GangTerms, facts: &Facts) -> bool {
-    let has_successes = present_jobs(terms, facts).iter().any(|(_, job)| job.succeeded > 0)
-        || facts.pods().any(|pod| pod.phase == PodPhase::Succeeded);
+    let has_successes =
+        present_jobs(terms, facts).iter().any(|(_, job)| job.succeeded > 0) || facts.succeeded_pods().next().is_some();
     terms.max_restarts > 0 || !has_successes
 }
 

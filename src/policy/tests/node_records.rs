@@ -148,3 +148,19 @@ fn only_a_workload_of_several_pods_prefers_other_nodes_and_none_is_required_to()
         assert_eq!(steering(&fleet.world.next_pod(&job)), expected, "{name}");
     }
 }
+
+#[test]
+fn a_leader_is_not_steered_if_its_workers_have_to_join_it() {
+    let follows = json!({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "rack", "labelSelector": {}}]}}});
+    for (workers, expected) in [(json!({}), "preferred"), (follows, "")] {
+        let mut fleet = Fleet::of(3);
+        report(&mut fleet, 0, "GPUMissing", "True", "");
+        fleet.judge(0);
+        fleet.world.add(enforce(json!({})));
+        let role = |name: &str, pod| json!({"name": name, "template": {"spec": job_spec(on_one_cpu(pod))}});
+        let spec = json!({"spec": {"replicatedJobs": [role("leader", json!({})), role("workers", workers)]}});
+        let set = fleet.world.add(object("jobset.x-k8s.io/v1alpha2", "JobSet", "set", spec));
+        let leader = fleet.world.add(owned_by(&set, job("leader", on_one_cpu(json!({})))));
+        assert_eq!(steering(&fleet.world.next_pod(&leader)), expected);
+    }
+}

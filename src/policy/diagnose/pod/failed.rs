@@ -40,7 +40,7 @@ pub fn was_cut_short(pod: &Pod) -> bool {
 
 /// A warning, if Kubernetes counts a pod as a success that was told to stop, or had a process killed for its memory.
 pub fn doubtful_success(facts: &Facts) -> Option<String> {
-    facts.pods().filter(|pod| pod.phase == PodPhase::Succeeded && !pod.has_retry_mark()).find_map(|pod| {
+    facts.succeeded_pods().filter(|pod| !pod.has_retry_mark()).find_map(|pod| {
         let mut exits = facts.policy().work_of(pod).filter_map(|it| Some((&it.name, it.exit()?)));
         if let Some((name, exit)) = exits.find(|(_, exit)| exit.code != 0 || exit.reason == "OOMKilled") {
             return Some(format!(

@@ -151,7 +151,7 @@ fn a_kind_whose_operator_can_be_held_is_restarted_with_no_suspension_also_under_
     let job = world.add(pytorch_job("train", queued));
     start_pods(&mut world, &job);
     hang(&mut world, &job, true);
-    assert_eq!(actions_until_none(&mut world, &job), "RestartPods Expire Stop Expire Stop RestartPods");
+    assert_eq!(actions_until_none(&mut world, &job), "RestartPods Expire Expire Stop Stop RestartPods");
     assert_eq!(world.decide(&job).status.free_retries, 1);
 }
 

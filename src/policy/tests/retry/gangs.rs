@@ -64,6 +64,25 @@ fn check(rows: impl IntoIterator<Item = Row>) {
     }
 }
 
+#[test]
+fn a_worker_that_exited_0_when_an_earlier_attempt_was_drained_is_no_finished_work() {
+    let again = json!({"metadata": {"labels": {"jobset.sigs.k8s.io/restart-attempt": "1"}}});
+    let set = json!({"spec": {"failurePolicy": {"maxRestarts": 0}}, "status": {"restarts": 1}});
+    let exited_when_told = drained(merged(exited(0, &START.to_string()), json!({"phase": "Succeeded"})));
+    let rows = [
+        ("its Job is yet to be made anew", "driver", json!({}), "RestartGang"),
+        ("its Job has been made anew", "workers", json!({"metadata": {"uid": "earlier"}}), "RestartGang"),
+        ("it is of this attempt", "workers", json!({}), "Untrack"),
+    ];
+    for (name, role, as_it_was, expected) in rows {
+        let (mut world, set) = world_of(&Row { set: set.clone(), job: again.clone(), ..base() });
+        let owner = merged(world.objects[&key_of(&job(role, json!({})))].clone(), as_it_was);
+        let pod = world.add_pod(&owner, "old", json!({}));
+        world.edit(&key_of(&pod), merged(exited_when_told.clone(), json!({"metadata": {"finalizers": null}})));
+        assert_eq!(world.rescue(&set), expected, "{name}");
+    }
+}
+
 fn with_rule(rule: Value) -> Value {
     json!({"spec": {"failurePolicy": {"rules": [rule]}}})
 }

@@ -158,7 +158,7 @@ fn a_restart_stops_each_pod_so_that_it_cannot_succeed_and_is_one_free_retry() {
     gang.drain_worker();
     gang.begin_restart();
     assert!(gang.held() == "wait" && gang.refuses_new_pods());
-    assert_eq!(gang.lead(), "Expire Stop Expire");
+    assert_eq!(gang.lead(), "Expire Expire Stop");
     assert!(gang.held() == "wait" && gang.refuses_new_pods(), "the drained pod is still there");
     gang.world.objects.remove(&gang.worker);
     assert!(!gang.refuses_new_pods());
