@@ -32,7 +32,8 @@ fn only_what_no_one_tenant_can_bring_about_counts_and_it_lasts_28_days() {
         }
         fleet.world.wait(-DAY);
     }
-    let rows: [(&str, fn(&mut Fleet), bool); 11] = [
+    type Story = fn(&mut Fleet);
+    let rows: [(&str, Story, bool); 11] = [
         ("one namespace's pods are rejected", |it| fail_in(it, &["a"; 2], rejected()), false),
         ("two namespaces' are", |it| fail_in(it, &["a", "b"], rejected()), true),
         ("a condition that hit no workload", |it| report(it, 0, "GpuMemWatch", "True", "double-bit error"), true),
