@@ -174,7 +174,7 @@ impl World {
         assert_eq!(again.events, []);
         if decision.is_uneventful() {
             assert_eq!(
-                (again.actions.len(), again.requeue_at),
+                (again.before_status.len() + again.actions.len(), again.requeue_at),
                 (0, decision.requeue_at),
                 "the operator skips this pass"
             );

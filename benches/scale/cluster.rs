@@ -27,6 +27,7 @@ pub fn large(jobs: usize) {
 
     let started = Instant::now();
     let operator = install.spawn("");
+    install.route_to(&operator);
     let pid = operator.child.id();
     let await_count = |label: &str, wanted: usize| {
         wait_beyond(LONG, label, || operator.metric("workloads", &[label]), |count| *count == wanted as f64);
@@ -37,7 +38,6 @@ pub fn large(jobs: usize) {
         format!("{:.0?}", started.elapsed()),
     );
     report("  peak RSS, and CPU", format!("{}, {:.1} s", mebibytes(peak_bytes(pid)), cpu_seconds(pid)));
-    install.route_to(&operator);
 
     let why = |_| {
         let (started, mut command) = (Instant::now(), cluster.with_access(Command::new(under_test())));

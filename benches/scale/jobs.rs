@@ -65,13 +65,16 @@ pub fn waiting(count: usize) {
     let pod = other.create(sized_pod(Some(&urgent), 0));
 
     let started = Instant::now();
-    let mut operator = install.spawn("");
+    let mut operator = install.start("");
     poll(100, || operator.metric("workloads", &[]) > count as f64);
     let (first_verdicts, pid) = (started.elapsed().as_secs_f64(), operator.child.id());
     report("From start to the last verdict", format!("{first_verdicts:.1} s"));
     report("  peak RSS", mebibytes(peak_bytes(pid)));
     report("  CPU", format!("{:.2} s", cpu_seconds(pid)));
-    install.route_to(&operator);
+    report(
+        "  reconciles for each Job",
+        format!("{:.2}", operator.metric("reconciles_total", &["\"Job\""]) / count as f64),
+    );
     until_eq(|| space.status(&ours("ClusterJobPolicy", "default", json!({})))["selected"].take(), count + 1);
     let mut seen = 0;
     let mut new_writes = || {

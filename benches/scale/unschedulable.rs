@@ -24,7 +24,7 @@ pub fn pods(size: usize) {
     };
     put_copies(&space, [&job, &pod], count, 1, too_large);
 
-    let operator = install.spawn("");
+    let operator = install.start("");
     let pid = operator.child.id();
     let has_all = || operator.metric("workloads", &[]) == count as f64 && operator.metric("queue_depth", &[]) == 0.0;
     wait_for("every verdict", has_all, |has_all| *has_all);

@@ -19,7 +19,7 @@ use super::{
     count::{FreeRetry, Tally},
     detect::Findings,
 };
-use crate::api::{ActionStatus, GuardStatus, Memory, Text, Time};
+use crate::api::{ActionStatus, GuardStatus, Memory, Phase, Text, Time};
 pub use events::{EventType, NewEvent};
 use history::NewHistory;
 pub use policy::{Reachability, policy_status};
@@ -43,10 +43,12 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Whether nothing can follow from storing its status, as for a workload that has never had any trouble.
+    /// Whether nothing can follow from storing its status, as for a workload that has had no trouble but a wait.
     pub fn is_uneventful(&self) -> bool {
-        let GuardStatus { history, notices, decision, more_memory, avoided_nodes, runs, .. } = &self.status;
-        let has_no_story = history.is_empty() && notices.is_empty() && decision.is_none() && runs.is_none();
+        let GuardStatus { phase, history, notices, decision, more_memory, avoided_nodes, runs, .. } = &self.status;
+        let has_only_waited =
+            history.iter().all(|line| *phase == Phase::Waiting && line.node.is_empty() && line.decision.is_none());
+        let has_no_story = has_only_waited && notices.is_empty() && decision.is_none() && runs.is_none();
         let changes_no_pod = more_memory.is_empty() && avoided_nodes.is_empty();
         has_no_story && changes_no_pod && self.actions.is_empty() && self.before_status.is_empty()
     }

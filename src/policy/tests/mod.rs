@@ -20,6 +20,7 @@ mod recorded;
 mod rescue;
 mod retry;
 mod rules;
+mod uneventful;
 
 use serde_json::{Value, json};
 
