@@ -50,16 +50,16 @@ pub fn rejected_at_once(size: usize) {
 /// One pod for every Job of the size, beside a twin that ignores disruptions and has no policy.
 pub fn drained(count: usize) {
     let ignores = json!({"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]});
-    let ours = delays_of_drain(count, Some(enforce(json!({}))), json!({}));
-    let twins = delays_of_drain(count, None, json!({"podFailurePolicy": {"rules": [ignores]}}));
     let p99 = |mut seconds: Vec<i64>| {
         seconds.sort_unstable();
-        seconds[seconds.len() * 99 / 100]
+        format!("{} s", seconds[seconds.len() * 99 / 100])
     };
+    let ours = delays_of_drain(count, Some(enforce(json!({}))), json!({}));
+    report(&format!("{count} pods are drained: p99 to the replacement"), p99(ours.values().copied().collect()));
+    let twins = delays_of_drain(count, None, json!({"podFailurePolicy": {"rules": [ignores]}}));
+    report("  in the twin", p99(twins.values().copied().collect()));
     let later = ours.iter().map(|(index, delay)| delay - twins[index]).collect();
-    let [ours, twins] = [ours, twins].map(|delays| p99(delays.into_values().collect()));
-    report(&format!("{count} pods are drained: p99 to the replacement"), format!("{ours} s, and the twin's {twins} s"));
-    report("  p99 of how much later than in the twin", format!("{} s", p99(later)));
+    report("  p99 of how much later than in the twin", p99(later));
 }
 
 /// One pod for every Job of the size, under a controller manager that has Kubernetes' default rate limit. Node after
@@ -121,8 +121,9 @@ fn delays_of_drain(count: usize, policy: Option<Value>, spec: Value) -> HashMap<
     });
     in_parallel(count, |at| drop(space.set_status(&pods[at], exited(143, &now()))));
     let new = || space.list("v1", "Pod", "fieldSelector=status.phase=Pending");
-    let replacements = wait_beyond(PATIENCE, "every replacement", new, |pods| pods.len() == count);
-    assert!(space.status(&job)["failed"].is_null(), "a pod was charged");
+    let is_charged = || space.status(&job)["failed"].is_number();
+    let replacements = wait_beyond(PATIENCE, "every replacement", new, |pods| pods.len() == count || is_charged());
+    assert!(!is_charged(), "a pod was charged");
     let evicted = evicted.into_inner().unwrap();
     let created = |pod: &Value| text(&pod["metadata"]["creationTimestamp"]).parse::<Timestamp>().unwrap().as_second();
     replacements.iter().map(|pod| (index(pod), created(pod) - evicted[&index(pod)])).collect()

@@ -6,9 +6,10 @@ use std::{
 };
 
 use anyhow::Context;
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
 
-const BACKLOG: i32 = 1024;
+/// A burst of webhook calls opens as many connections. One that finds no room here is tried again only after a second.
+const BACKLOG: i32 = 4096;
 
 /// As for a Go program, `:8080` and `0.0.0.0:8080` mean every address of both families.
 pub fn listen(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
@@ -19,6 +20,7 @@ pub fn listen(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
         None => TcpListener::bind(address),
     };
     let listener = listener.with_context(|| format!("{flag}: cannot listen on {address}"))?;
+    SockRef::from(&listener).listen(BACKLOG)?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
@@ -28,6 +30,5 @@ fn dual_stack(port: u16) -> io::Result<TcpListener> {
     socket.set_only_v6(false)?;
     socket.set_reuse_address(true)?;
     socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
-    socket.listen(BACKLOG)?;
     Ok(socket.into())
 }

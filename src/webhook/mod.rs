@@ -5,9 +5,11 @@ pub mod changes;
 mod gangs;
 mod grants;
 mod handlers;
+mod kept_peers;
 pub mod registration;
 mod review;
 mod rewrites;
+mod tls;
 mod verdicts;
 
 use std::{
@@ -90,9 +92,9 @@ impl Webhooks {
         else {
             return Ok(());
         };
-        let new = RustlsConfig::from_pem(pair.0.clone().into(), pair.1.clone().into()).await?;
-        let config = loaded.take().map_or(new.clone(), |(_, config)| config);
-        config.reload_from_config(new.get_inner());
+        let new = tls::server_config(&pair.0, &pair.1)?;
+        let config = loaded.take().map_or(RustlsConfig::from_config(new.clone()), |(_, config)| config);
+        config.reload_from_config(new);
         *loaded = Some((pair, config));
         info!("loaded the webhooks' certificate");
         Ok(())

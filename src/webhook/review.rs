@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tracing::warn;
 
-use super::{grants::Grants, rewrites::Rewrites};
+use super::{grants::Grants, kept_peers::KeptPeers, rewrites::Rewrites};
 use crate::{
     api::Text,
     cache::{Cache, MAX_STALENESS},
@@ -39,11 +39,20 @@ pub struct Shared {
     pub(super) holds: Arc<Holds>,
     pub(super) rewrites: Arc<Mutex<Rewrites>>,
     pub(super) grants: Arc<Mutex<Grants>>,
+    pub(super) kept_peers: Arc<Mutex<KeptPeers>>,
 }
 
 impl Shared {
     pub fn new(cache: Arc<Cache>, metrics: Arc<Metrics>, logs: Option<Arc<Logs>>, holds: Holds) -> Self {
-        Self { cache, metrics, logs, holds: holds.into(), rewrites: Arc::default(), grants: Arc::default() }
+        Self {
+            cache,
+            metrics,
+            logs,
+            holds: holds.into(),
+            rewrites: Arc::default(),
+            grants: Arc::default(),
+            kept_peers: Arc::default(),
+        }
     }
 
     /// Reads one of the write's objects.

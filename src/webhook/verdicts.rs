@@ -33,8 +33,16 @@ pub async fn job_status(write: &Write, shared: &Shared) -> Option<Reply> {
 
 pub async fn pod_deletion(write: &Write, shared: &Shared) -> Option<Reply> {
     let pod = shared.record::<Pod>(Kind::POD, &write.old_object, write)?;
-    let job = shared.cache.store().owner(&pod.meta)?.meta.clone();
-    answer_once_caught_up(&Verdict::of_deletion(&pod)?, &job, write, shared).await
+    let (verdict, job) = (Verdict::of_deletion(&pod)?, Arc::clone(shared.cache.store().owner(&pod.meta)?));
+    let may_repeat = !write.is_dry_run && !job.stops_anyway(clock::now());
+    if may_repeat && let Some(why) = shared.kept_peers.lock().why(&job.meta, Instant::now()) {
+        return Some(Reply::Refuse(why));
+    }
+    let reply = answer_once_caught_up(&verdict, &job.meta, write, shared).await;
+    if may_repeat && let Some(Reply::Refuse(why)) = &reply {
+        shared.kept_peers.lock().add(&job.meta, why, Instant::now());
+    }
+    reply
 }
 
 /// Gives a large Job's drained pods their retries as soon as the watch shows them, as if its controller had looked.
