@@ -103,10 +103,11 @@ impl Webhooks {
     /// Serves until `drain`.
     pub async fn serve(&self, listener: TcpListener, client: &Client, shared: Shared, serving: &AtomicBool) {
         let mut loaded = None;
+        let secret = if let Route::Service { name, .. } = &self.route { Some(name.as_str()) } else { None };
         let refresh = async |loaded: &mut _| {
-            self.load(client, loaded)
-                .await
-                .unwrap_or_else(|error| warn!(%error, "cannot load the webhooks' certificate"))
+            self.load(client, loaded).await.unwrap_or_else(|error| {
+                warn!(error = format!("{error:#}"), secret, "cannot load the webhooks' certificate")
+            })
         };
         let config = loop {
             refresh(&mut loaded).await;

@@ -14,15 +14,17 @@ use rustls::{
 
 /// From a certificate chain and its key, in PEM.
 pub fn server_config(chain: &str, key: &str) -> anyhow::Result<Arc<ServerConfig>> {
-    let chain: Result<_, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
     let chain = chain.context("the certificate is not in PEM")?;
+    anyhow::ensure!(!chain.is_empty(), "there is no certificate in PEM");
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).context("the key is not in PEM")?;
     // rustls would choose P-384, which is many times as slow, and takes the API server a second round trip.
     let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
     #[allow(deprecated, reason = "ring is the one provider that is built in")]
     let provider = CryptoProvider { kx_groups, ..ring::default_provider() };
     let builder = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    let mut config = builder.with_no_client_auth().with_single_cert(chain, key)?;
+    let config = builder.with_no_client_auth().with_single_cert(chain, key);
+    let mut config = config.context("the certificate and the key cannot be used together")?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(config.into())
 }
@@ -64,8 +66,14 @@ mod tests {
     #[test]
     fn a_pair_that_cannot_be_used_is_an_error() {
         let [(chain, key), (_, other_key)] = [(); 2].map(|()| generate("localhost", Duration::from_secs(60)).unwrap());
-        for (chain, key) in [("", key.as_str()), (&chain, ""), (&chain, &other_key), (&key, &chain)] {
-            assert!(server_config(chain, key).is_err());
+        for (chain, key, cause) in [
+            ("", key.as_str(), "there is no certificate"),
+            (&key, &chain, "there is no certificate"),
+            (&chain, "", "the key is not in PEM"),
+            (&chain, &other_key, "cannot be used together"),
+        ] {
+            let error = server_config(chain, key).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
         }
     }
 }
