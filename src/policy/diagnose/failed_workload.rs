@@ -11,7 +11,7 @@ use super::{
     refusal, signals,
 };
 use crate::{
-    api::{Class, Phase, Seconds, Time, WorkloadFailure, human},
+    api::{Class, Phase, Seconds, Text, Time, WorkloadFailure, human},
     policy::{Cause, Context, Explanation, Facts, Finding},
     records::{End, PodFacts, PodPhase, Protection},
 };
@@ -157,7 +157,7 @@ fn last_attempt(facts: &Facts) -> Option<Finding> {
     let created = |finding: &Finding| finding.pod.as_ref().map_or(Time::UNKNOWN, |pod| pod.meta.created);
     let last_start = failures.iter().map(created).max()?;
     failures.retain(|finding| finding.since + SAME_ATTEMPT >= last_start || created(finding) == last_start);
-    let first = failures.into_iter().min_by_key(|finding| {
+    let first = failures.iter().min_by_key(|finding| {
         (
             finding.doubt.is_some(),
             finding.since,
@@ -166,7 +166,25 @@ fn last_attempt(facts: &Facts) -> Option<Finding> {
             finding.pod_name(),
         )
     })?;
-    victims::first_to_fail(&first, facts).or(Some(first))
+    let mut first = victims::first_to_fail(first, facts).unwrap_or_else(|| first.clone());
+    if first.cause.class() == Class::Infrastructure
+        && let Some(pod) = perhaps_by_itself(&failures, facts)
+    {
+        first.explanation.fix =
+            format!("Pod \"{pod}\" failed too, so read its log before you run the Job again").into();
+    }
+    Some(first)
+}
+
+/// A pod that failed without being told to stop, in a Job whose pods are not known to need each other.
+fn perhaps_by_itself<'a>(failures: &'a [Finding], facts: &Facts) -> Option<&'a Text> {
+    if facts.workload.job_terms.is_none() || facts.workload.needs_all_pods() {
+        return None;
+    }
+    let is_own =
+        |it: &&Finding| it.cause.class() == Class::Application && it.doubt.is_none() && !victims::is_victim(it);
+    let pods = failures.iter().filter(is_own).filter_map(|it| it.pod.as_ref());
+    pods.filter(|pod| !pod.meta.is_deleting()).map(|pod| pod.name()).min()
 }
 
 fn failure_that_counts(pod: &PodFacts, facts: &Facts) -> Option<Finding> {

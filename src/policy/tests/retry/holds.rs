@@ -397,3 +397,20 @@ proptest! {
         prop_assert!(world.hold(&job, &job, &Verdict::Charge(charged)).is_none());
     }
 }
+
+#[test]
+fn a_job_is_not_called_blameless_if_a_peer_failed_by_itself_during_the_drain() {
+    let failed = json!({"status": exited(1, &(START + 1).to_string())});
+    let stopped = merged(failed.clone(), json!({"metadata": {"deletionTimestamp": START + 30}}));
+    let gang = json!({"completionMode": "Indexed", "template": {"spec": {"subdomain": "ranks"}}});
+    for (spec, peer, is_named) in [(json!({}), &failed, true), (json!({}), &stopped, false), (gang, &failed, false)] {
+        let mut drain = Drain::new(json!({}), spec);
+        drain.edit_peer(peer.clone());
+        drain.world.wait(2);
+        end(&mut drain.world, &drain.job, "Failed", "BackoffLimitExceeded");
+        let status = drain.world.decide(&drain.job).status;
+        assert_eq!(status.cause, "Disrupted");
+        let said = ["Pod \"peer\" failed too", "not at fault"].map(|words| status.message.contains(words));
+        assert_eq!(said, [is_named, !is_named], "{}", status.message);
+    }
+}
