@@ -70,7 +70,7 @@ spec:
                 minItems: 1
                 type: array
               maxFreeRetries:
-                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once."
+                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once, at its widest."
                 format: int32
                 minimum: 0.0
                 type: integer

@@ -607,6 +607,10 @@ spec:
                       Whether its pods get no node affinity and no annotation for an autoscaler from
                       jobwarden, because one may have been refused for that.
                     type: boolean
+                  widest:
+                    description: The most pods that it has asked for at once, if that is more than one.
+                    format: int32
+                    type: integer
                 type: object
               message:
                 description: Names the pod, container, node or object at fault, and the fix.

@@ -122,7 +122,7 @@ spec:
                 type: array
               maxFreeRetries:
                 description: 'Free retries for each workload. Absent: 5 for each pod
-                  that the workload runs at once.'
+                  that the workload runs at once, at its widest.'
                 format: int32
                 minimum: 0
                 type: integer
@@ -1257,6 +1257,11 @@ spec:
                       for an autoscaler from jobwarden, because one may have been
                       refused for that.
                     type: boolean
+                  widest:
+                    description: The most pods that it has asked for at once, if that
+                      is more than one.
+                    format: int32
+                    type: integer
                 type: object
               message:
                 description: Names the pod, container, node or object at fault, and
@@ -1650,7 +1655,7 @@ spec:
                 type: array
               maxFreeRetries:
                 description: 'Free retries for each workload. Absent: 5 for each pod
-                  that the workload runs at once.'
+                  that the workload runs at once, at its widest.'
                 format: int32
                 minimum: 0
                 type: integer
@@ -3206,6 +3211,11 @@ spec:
                       for an autoscaler from jobwarden, because one may have been
                       refused for that.
                     type: boolean
+                  widest:
+                    description: The most pods that it has asked for at once, if that
+                      is more than one.
+                    format: int32
+                    type: integer
                 type: object
               message:
                 description: Names what is at fault, and the fix.

@@ -68,6 +68,8 @@ pub struct Memory {
     pub delayed_since: Option<Time>,
     /// For how many seconds it had done so before.
     pub delayed_for: Option<u32>,
+    /// The most pods that it has asked for at once, if that is more than one.
+    pub widest: Option<u32>,
     /// In `Audit`: how many free retries `Enforce` would have used.
     pub audited_retries: Option<u32>,
     /// How many free retries each rule with `maxRetries` has used, by a hash of the rule.

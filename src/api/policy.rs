@@ -38,7 +38,7 @@ pub struct JobPolicySpec {
     pub priority: i32,
     /// How long a finding must block before the workload is `Stuck`. Defaults to `1m`.
     pub stuck_after: Option<Duration>,
-    /// Free retries for each workload. Absent: 5 for each pod that the workload runs at once.
+    /// Free retries for each workload. Absent: 5 for each pod that the workload runs at once, at its widest.
     #[schemars(range(min = 0))]
     pub max_free_retries: Option<i32>,
     /// Names of the containers that only serve the work. `*` stands for any text. Absent: well-known mesh and proxy containers.

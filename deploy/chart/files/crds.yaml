@@ -70,7 +70,7 @@ spec:
                 minItems: 1
                 type: array
               maxFreeRetries:
-                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once."
+                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once, at its widest."
                 format: int32
                 minimum: 0.0
                 type: integer
@@ -1152,6 +1152,10 @@ spec:
                       Whether its pods get no node affinity and no annotation for an autoscaler from
                       jobwarden, because one may have been refused for that.
                     type: boolean
+                  widest:
+                    description: The most pods that it has asked for at once, if that is more than one.
+                    format: int32
+                    type: integer
                 type: object
               message:
                 description: Names the pod, container, node or object at fault, and the fix.
@@ -1521,7 +1525,7 @@ spec:
                 minItems: 1
                 type: array
               maxFreeRetries:
-                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once."
+                description: "Free retries for each workload. Absent: 5 for each pod that the workload runs at once, at its widest."
                 format: int32
                 minimum: 0.0
                 type: integer
@@ -3003,6 +3007,10 @@ spec:
                       Whether its pods get no node affinity and no annotation for an autoscaler from
                       jobwarden, because one may have been refused for that.
                     type: boolean
+                  widest:
+                    description: The most pods that it has asked for at once, if that is more than one.
+                    format: int32
+                    type: integer
                 type: object
               message:
                 description: Names what is at fault, and the fix.

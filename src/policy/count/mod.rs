@@ -41,6 +41,9 @@ pub fn count(facts: &Facts, now: Time) -> Tally {
     let mut memory = facts.memory().clone();
     outdated::track_template(facts, &mut memory, now);
     memory.released = facts.workload.revision.as_ref().and_then(|revision| revision.since.known());
+    if facts.workload.end().is_none() {
+        memory.widest = Some(budget::widest(facts)).filter(|pods| *pods > 1);
+    }
     let (failures, restarts) = (ends::count_workload(facts, &mut memory, now), facts.uncounted_restarts());
     let new_free_retries = new_free_retries(&failures, &restarts);
     memory.retries_by_rule.retain(|key, _| facts.policy().rules.iter().any(|rule| rule.key() == *key));

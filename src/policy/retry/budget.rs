@@ -38,7 +38,13 @@ pub fn check_rule(failure: &Finding, rule: &Rule, facts: &Facts) -> Result<(), S
 }
 
 fn budget(facts: &Facts) -> u32 {
-    facts.policy().free_retry_budget(pods_at_once(facts.pod_sets()))
+    facts.policy().free_retry_budget(widest(facts))
+}
+
+/// The most pods that the workload has asked for at once. One that is scaled down keeps its budget, since the retries
+/// that it has used still count.
+pub fn widest(facts: &Facts) -> u32 {
+    pods_at_once(facts.pod_sets()).max(facts.memory().widest.unwrap_or(0)).min(i32::MAX as u32)
 }
 
 /// The free retries left, for a grant that cannot wait for the guard to be stored. A workload that lacks its guard has

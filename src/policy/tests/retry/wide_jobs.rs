@@ -48,3 +48,18 @@ fn the_budget_is_exact_and_every_retried_pod_is_gathered_only_near_its_end() {
         assert_eq!((marks.retry.is_some(), facts.pods.len() == WIDTH), (is_free, gathers_all), "a budget of {budget}");
     }
 }
+
+#[test]
+fn a_job_that_is_scaled_down_keeps_the_budget_that_it_had() {
+    for (policy, is_free) in [(json!({}), true), (json!({"maxFreeRetries": WIDTH}), false)] {
+        let (mut world, job) = after_rounds(1, policy);
+        world.decide(&job);
+        let job = world.edit(&key_of(&job), json!({"spec": {"parallelism": 2}}));
+        world.decide(&job);
+        let before = world.add_pod(&job, "next", json!({"phase": "Pending"}));
+        let (store, after) = (world.store(), read::<Pod>(&merged(before.clone(), json!({"status": rejected()}))));
+        let facts = store.facts_above(store.owner(&after.meta).unwrap(), &world.access);
+        let marks = admission::on_pod_end(&read::<Pod>(&before), &store.pod_facts(after), &facts, 0, world.now);
+        assert_eq!(marks.retry.is_some(), is_free);
+    }
+}
